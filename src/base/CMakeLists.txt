@@ -1,0 +1,1 @@
+roundel_layer(base arena.c error.c thread.c wait.c)

@@ -1,0 +1,105 @@
+#include "base/wait.h"
+
+#include <limits.h>
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#define YIELD_FOR (2 * MILLISECOND)
+#define FIRST_NAP (50 * MICROSECOND)
+#define LONGEST_NAP_WITH_BELL (250 * MILLISECOND)
+#define LONGEST_NAP_WITHOUT_BELL MILLISECOND
+
+enum {
+    YIELDS_BETWEEN_CLOCK_READS = 8
+};
+
+static struct timespec timespec_of(int64_t duration)
+{
+    return (struct timespec){.tv_sec = duration / SECOND, .tv_nsec = duration % SECOND};
+}
+
+int64_t clock_now(void)
+{
+    struct timespec now;
+    (void)clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+int64_t clock_deadline(int64_t duration)
+{
+    int64_t now = clock_now();
+    return duration > FOREVER - now ? FOREVER : now + duration;
+}
+
+void clock_sleep(int64_t duration)
+{
+    struct timespec span = timespec_of(duration);
+    (void)nanosleep(&span, NULL);
+}
+
+void bell_ring(bell *b)
+{
+    /* Sequentially consistent, like bell_listen(): a listener either reads the new count, or has
+     * set `wanted` in time for the exchange to see it. One that read the new count and then lost
+     * its `wanted` to the exchange is stopped from sleeping by the second increment. */
+    atomic_fetch_add(&b->rings, 1);
+    if (atomic_exchange(&b->wanted, 0)) {
+        atomic_fetch_add(&b->rings, 1);
+        (void)syscall(SYS_futex, &b->rings, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    }
+}
+
+uint32_t bell_listen(bell *b)
+{
+    uint32_t heard = atomic_load(&b->rings);
+    atomic_store(&b->wanted, 1);
+    return heard;
+}
+
+void bell_sleep(bell *b, uint32_t heard, int64_t duration)
+{
+    struct timespec span = timespec_of(duration);
+    (void)syscall(SYS_futex, &b->rings, FUTEX_WAIT, heard, duration == FOREVER ? NULL : &span, NULL,
+                  0);
+}
+
+static void nap(waiter *w)
+{
+    int64_t longest = w->bell ? LONGEST_NAP_WITH_BELL : LONGEST_NAP_WITHOUT_BELL;
+    if (!w->bell) {
+        clock_sleep(w->nap);
+    } else if (!w->listening) {
+        /* The caller checks its condition once more between listening and sleeping. */
+        w->heard = bell_listen(w->bell);
+        w->listening = true;
+        return;
+    } else {
+        bell_sleep(w->bell, w->heard, w->nap);
+        w->listening = false;
+        /* After a ring, the race that bell_nudge() describes is open again. */
+        if (atomic_load_explicit(&w->bell->rings, memory_order_relaxed) != w->heard) {
+            w->nap = FIRST_NAP;
+            return;
+        }
+    }
+    w->nap = w->nap > longest / 4 ? longest : w->nap * 4;
+}
+
+void waiter_rest(waiter *w)
+{
+    if (w->nap) {
+        nap(w);
+        return;
+    }
+    uint32_t yields = ++w->pauses - w->spins;
+    if (yields == YIELDS_BETWEEN_CLOCK_READS) {
+        w->yield_until = clock_now() + YIELD_FOR;
+    } else if (yields % YIELDS_BETWEEN_CLOCK_READS == 0 && clock_now() > w->yield_until) {
+        w->nap = FIRST_NAP;
+        w->listening = false;
+    }
+    (void)sched_yield();
+}

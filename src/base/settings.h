@@ -1,0 +1,49 @@
+/* The one table of settings. An rdl_config holds texts; `settings` holds what they mean, with the
+ * environment and the defaults filled in. */
+#ifndef ROUNDEL_BASE_SETTINGS_H
+#define ROUNDEL_BASE_SETTINGS_H
+
+#include <roundel/roundel.h>
+
+#include "base/log.h"
+
+typedef enum algorithm_choice {
+    ALGORITHM_AUTO,
+    ALGORITHM_DIRECT,
+    ALGORITHM_TWO_SHOT,
+    ALGORITHM_TREE,
+    ALGORITHM_RING,
+    ALGORITHM_BROADCASTS,
+    ALGORITHM_CHOICES
+} algorithm_choice;
+
+/* Indexed by the values of the settings, and ended by NULL. */
+extern const char *const settings_algorithm_names[];
+extern const char *const settings_vector_names[];
+
+enum {
+    SETTINGS_TEXT_BYTES = 256
+};
+
+typedef struct settings {
+    int64_t timeout; /* nanoseconds, or FOREVER */
+    int64_t warn_after;
+    int64_t algorithm; /* algorithm_choice */
+    int64_t transport;
+    int64_t backend;
+    int64_t log;    /* log_level */
+    int64_t vector; /* 0 is auto */
+    int64_t check_pointers;
+    int64_t max_blocks; /* 0 is auto */
+    int64_t slot;       /* bytes; 0 is auto */
+    int64_t staging;    /* bytes */
+    char token[SETTINGS_TEXT_BYTES];
+} settings;
+
+/* `config` may be NULL. */
+rdl_status settings_resolve(const rdl_config *config, settings *resolved);
+
+/* Warns, once in a process, of ROUNDEL_* variables that name no setting. */
+void settings_warn_of_strays(const settings *resolved);
+
+#endif

@@ -1,0 +1,1 @@
+roundel_layer(reduce scalar.c types.c units.c)

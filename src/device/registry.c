@@ -1,0 +1,60 @@
+/* Finding devices by kind and ordinal. */
+#include <string.h>
+
+#include "base/error.h"
+#include "device/backend.h"
+
+static const char *const kind_names[] = {"cpu", "cuda", "hip"};
+
+static const device_list *devices_of(rdl_device_kind kind)
+{
+    static const device_list no_hip = {.absence = "this build has no HIP back end"};
+    static const device_list unknown = {.absence = "there is no such kind of device"};
+    switch (kind) {
+    case RDL_DEVICE_CPU:
+        return cpu_devices();
+    case RDL_DEVICE_CUDA:
+        return cuda_devices();
+    case RDL_DEVICE_HIP:
+        return &no_hip;
+    }
+    return &unknown;
+}
+
+const char *device_absence(rdl_device_kind kind)
+{
+    const device_list *list = devices_of(kind);
+    return list->count == 0 ? list->absence : NULL;
+}
+
+int rdl_device_count(rdl_device_kind kind)
+{
+    return devices_of(kind)->count;
+}
+
+rdl_status rdl_device_get(rdl_device_kind kind, int ordinal, rdl_device **device)
+{
+    REQUIRE(device, "rdl_device_get: `device` is NULL");
+    *device = NULL;
+    REQUIRE((unsigned)kind <= RDL_DEVICE_HIP, "rdl_device_get: %d is no kind of device", (int)kind);
+    REQUIRE(ordinal >= 0, "rdl_device_get: the ordinal %d is negative", ordinal);
+    const device_list *list = devices_of(kind);
+    if (list->count == 0)
+        return error_set(RDL_UNSUPPORTED, "no %s device: %s", kind_names[kind], list->absence);
+    REQUIRE(ordinal < list->count, "there is no %s device %d: the ordinals are 0 to %d",
+            kind_names[kind], ordinal, list->count - 1);
+    *device = list->devices[ordinal];
+    return RDL_OK;
+}
+
+rdl_status rdl_device_get_info(const rdl_device *device, rdl_device_info *info)
+{
+    REQUIRE(device && info, "rdl_device_get_info: `%s` is NULL", device ? "info" : "device");
+    size_t size = info->struct_size;
+    REQUIRE(size > sizeof info->struct_size,
+            "rdl_device_get_info: `struct_size` is %zu; set it to sizeof(rdl_device_info)", size);
+    /* The caller's structure may be that of an older or a newer header. */
+    memcpy(info, &device->info, size < sizeof *info ? size : sizeof *info);
+    info->struct_size = size;
+    return RDL_OK;
+}

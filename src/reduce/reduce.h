@@ -35,11 +35,12 @@ typedef struct reduce_source {
 } reduce_source;
 
 /* Combines the sources, by their index, in the one reduction order. No pointer need be aligned.
- * `result` may equal the data of a source whose elements have the same size. */
+ * `result` and `copy` may each equal the data of a source whose elements have the same size. The
+ * caller has checked the type and the operator: the bitwise ones take integers only. */
 typedef struct reduce_job {
     rdl_type type;
     rdl_op op;
-    int ranks;        /* what RDL_AVERAGE divides by */
+    int ranks;        /* what RDL_AVERAGE divides by, at least 1 */
     int source_count; /* 1 to REDUCE_MAX_SOURCES */
     const reduce_source *sources;
     size_t count;

@@ -1,0 +1,1 @@
+roundel_layer(link link.c)

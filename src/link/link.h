@@ -1,0 +1,149 @@
+/* A bounded FIFO of messages in each direction between two ranks, over shared memory.
+ *
+ * The two directions advance together: each side's message k goes into the mailbox from which that
+ * side read the other's message k - LINK_DEPTH. Its cache lines are then in the writer's cache
+ * already, so a line crosses between cores once a message, not twice. It also needs no credits:
+ * having read a mailbox is the right to write it.
+ *
+ *   message k            0   1   2   3 | 4   5   6   7 | 8 ...
+ *   side 0 writes to     A0  A1  A2  A3| B0  B1  B2  B3| A0
+ *   side 1 writes to     B0  B1  B2  B3| A0  A1  A2  A3| B0
+ *
+ * A message is `paired` if the other side sends one too. Otherwise its receiver sends an empty
+ * filler back, which the sender skips. Counters have 56 bits, and do not wrap in a job's life.
+ *
+ * Nothing here blocks. One thread at a time uses each end. */
+#ifndef ROUNDEL_LINK_LINK_H
+#define ROUNDEL_LINK_LINK_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/wait.h"
+
+enum {
+    LINK_DEPTH = 4,
+    LINK_TINY_BYTES = 32,
+    LINK_LAG_BITS = 8,
+    LINK_LINE_PAIR = 2 * CACHE_LINE /* processors fetch cache lines in aligned pairs */
+};
+
+typedef struct link_header {
+    uint64_t signature; /* of the call, for the receiver to compare with its own */
+    uint64_t place;     /* 0 if the payload is in the mailbox; else the sender says where it is */
+    uint64_t scalar;    /* the sender's factor in a pre-multiplied sum */
+} link_header;
+
+typedef struct link_mailbox {
+    /* The message's number + 1, and below that how far the writer's reading lags behind. */
+    _Atomic uint64_t stamp;
+    link_header header;
+    char tiny[LINK_TINY_BYTES]; /* a payload that fits shares the stamp's cache line */
+    char payload[];
+} link_mailbox;
+
+typedef struct link_end {
+    char *mailboxes;
+    size_t stride;
+    _Atomic uint64_t *own_consumed;
+    _Atomic uint64_t *peer_consumed;
+    bell *peer_bell;
+    uint64_t side;
+    uint64_t sent;
+    uint64_t received;
+    uint64_t known_consumed; /* how many of `sent` the peer is known to have finished with */
+} link_end;
+
+/* The shared memory that a link needs, which must start as zeros and on a pair of cache lines. */
+size_t link_bytes(size_t slot_bytes);
+void link_open(link_end *l, char *memory, size_t slot_bytes, int side, bell *peer_bell);
+
+static inline link_mailbox *link_mailbox_at(const link_end *l, uint64_t number, uint64_t side)
+{
+    uint64_t index = (number + side * LINK_DEPTH) % (2 * (uint64_t)LINK_DEPTH);
+    return (link_mailbox *)(void *)(l->mailboxes + index * l->stride);
+}
+
+static inline char *link_payload(link_mailbox *m, size_t bytes)
+{
+    return bytes <= LINK_TINY_BYTES ? m->tiny : m->payload;
+}
+
+/* Whether the peer's message `count` - 1 is in the mailbox. Acquires what it wrote before. */
+static inline bool link_holds(link_end *l, link_mailbox *m, uint64_t count)
+{
+    uint64_t stamp = atomic_load_explicit(&m->stamp, memory_order_acquire);
+    if (stamp >> LINK_LAG_BITS != count)
+        return false;
+    uint64_t consumed = count - (uint8_t)stamp;
+    if (consumed > l->known_consumed)
+        l->known_consumed = consumed;
+    return true;
+}
+
+/* The mailbox for the next message, or NULL while the peer is LINK_DEPTH messages behind. */
+static inline link_mailbox *link_outbox(link_end *l)
+{
+    link_mailbox *m = link_mailbox_at(l, l->sent, l->side);
+    if (l->sent < LINK_DEPTH || link_holds(l, m, l->sent + 1 - LINK_DEPTH))
+        return m;
+    return NULL;
+}
+
+static inline void link_stamp(link_end *l, link_mailbox *m)
+{
+    uint64_t count = ++l->sent;
+    /* Releases the payload, and the end of this side's reads of every message it has received. */
+    atomic_store_explicit(&m->stamp, count << LINK_LAG_BITS | (count - l->received),
+                          memory_order_release);
+    bell_nudge(l->peer_bell);
+}
+
+/* Sends what was written to link_outbox(). */
+static inline void link_post(link_end *l, link_header header, bool paired)
+{
+    link_mailbox *m = link_mailbox_at(l, l->sent, l->side);
+    m->header = header;
+    l->received += !paired;
+    link_stamp(l, m);
+}
+
+/* The next message, or NULL if it has not come. It stays there until link_release(). */
+static inline link_mailbox *link_inbox(link_end *l)
+{
+    link_mailbox *m = link_mailbox_at(l, l->received, l->side ^ 1);
+    return link_holds(l, m, l->received + 1) ? m : NULL;
+}
+
+static inline void link_release(link_end *l, bool paired)
+{
+    bool lent = link_mailbox_at(l, l->received, l->side ^ 1)->header.place != 0;
+    l->received++;
+    if (!paired) {
+        /* No real call has the signature 0, so a peer that expected data sees a mismatch. */
+        link_mailbox *filler = link_mailbox_at(l, l->sent, l->side);
+        filler->header = (link_header){0};
+        link_stamp(l, filler);
+    }
+    if (lent) {
+        /* Releases the end of this side's reads of the lent memory. */
+        atomic_store_explicit(l->own_consumed, l->received, memory_order_release);
+        bell_nudge(l->peer_bell);
+    }
+}
+
+/* Whether the peer has finished with the first `count` messages, the last of which had a `place`.
+ */
+static inline bool link_consumed(link_end *l, uint64_t count)
+{
+    if (l->known_consumed >= count)
+        return true;
+    uint64_t consumed = atomic_load_explicit(l->peer_consumed, memory_order_acquire);
+    if (consumed > l->known_consumed)
+        l->known_consumed = consumed;
+    return consumed >= count;
+}
+
+#endif

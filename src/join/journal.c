@@ -1,0 +1,138 @@
+#include "join/journal.h"
+
+#include "base/text.h"
+#include "reduce/reduce.h"
+
+typedef struct record {
+    uint64_t signature;
+    uint64_t count;
+    rdl_collective kind;
+    rdl_type type;
+    rdl_op op;
+    int root;
+    bool shared;
+} record;
+
+/* Fails if the rank has not made that call, or has made too many since. */
+static bool read_record(const roster *r, int rank, uint64_t number, record *out)
+{
+    journal_entry *e = &r->page->members[rank].journal[number % JOURNAL_ENTRIES];
+    if (number == 0 || atomic_load_explicit(&e->number, memory_order_acquire) != number)
+        return false;
+    uint64_t details = atomic_load_explicit(&e->details, memory_order_acquire);
+    *out = (record){
+        .signature = atomic_load_explicit(&e->signature, memory_order_acquire),
+        .count = atomic_load_explicit(&e->count, memory_order_acquire),
+        .kind = (rdl_collective)(uint8_t)details,
+        .type = (rdl_type)(uint8_t)(details >> 8),
+        .op = (rdl_op)(uint8_t)(details >> 16),
+        .root = (int)(uint32_t)(details >> 24),
+        .shared = details >> JOURNAL_SHARED_BIT,
+    };
+    return atomic_load_explicit(&e->number, memory_order_acquire) == number;
+}
+
+bool journal_is_shared(const roster *r, int rank, uint64_t number)
+{
+    record noted;
+    return read_record(r, rank, number, &noted) && noted.shared;
+}
+
+static void append_call(const record *c, char *text, size_t capacity)
+{
+    const call_traits *traits = &call_kinds[c->kind];
+    text_append(text, capacity, "%s", traits->name);
+    if (c->kind == RDL_ALL_TO_ALL_V)
+        text_append(text, capacity, " of %s", rdl_type_name(c->type));
+    else if (c->kind != RDL_BARRIER)
+        text_append(text, capacity, " of %ju %s", (uintmax_t)c->count, rdl_type_name(c->type));
+    if (traits->reduces)
+        text_append(text, capacity, " by %s", reduce_op_name(c->op));
+    if (traits->rooted)
+        text_append(text, capacity, " at root %d", c->root);
+}
+
+void journal_describe(const roster *r, uint64_t number, char *text, size_t capacity)
+{
+    record noted;
+    text_append(text, capacity, "call %ju", (uintmax_t)number);
+    if (!read_record(r, r->rank, number, &noted))
+        return;
+    text_append(text, capacity, " (");
+    append_call(&noted, text, capacity);
+    text_append(text, capacity, ")");
+}
+
+static const char *differing_field(const record *a, const record *b)
+{
+    if (a->kind != b->kind)
+        return "collective";
+    if (a->type != b->type)
+        return "type";
+    if (a->op != b->op)
+        return "operator";
+    if (a->root != b->root)
+        return "root";
+    return a->count != b->count ? "count" : "count of each rank (the offsets)";
+}
+
+static bool differ_at(const roster *r, const int ranks[2], uint64_t number, record both[2])
+{
+    return read_record(r, ranks[0], number, &both[0]) &&
+           read_record(r, ranks[1], number, &both[1]) && both[0].signature != both[1].signature;
+}
+
+/* Sets the error text, and returns true, if the journals show a difference. */
+static bool explain_difference(const roster *r, int peer)
+{
+    const int ranks[2] = {r->rank < peer ? r->rank : peer, r->rank < peer ? peer : r->rank};
+    uint64_t own = journal_calls(r, r->rank);
+    uint64_t theirs = journal_calls(r, peer);
+    uint64_t number = own < theirs ? own : theirs;
+    record both[2];
+    record earlier[2];
+    if (!differ_at(r, ranks, number, both))
+        return false;
+    for (; differ_at(r, ranks, number - 1, earlier); number--) {
+        both[0] = earlier[0];
+        both[1] = earlier[1];
+    }
+    if (number > 1 && !(read_record(r, ranks[0], number - 1, &earlier[0]) &&
+                        read_record(r, ranks[1], number - 1, &earlier[1]))) {
+        error_note("rank %d and rank %d made different calls, at or before call %ju", ranks[0],
+                   ranks[1], (uintmax_t)number);
+        return true;
+    }
+    char calls[2][ERROR_TEXT_BYTES / 4] = {"", ""};
+    append_call(&both[0], calls[0], sizeof calls[0]);
+    append_call(&both[1], calls[1], sizeof calls[1]);
+    error_note("the %s differs in call %ju: rank %d called %s, but rank %d called %s",
+               differing_field(&both[0], &both[1]), (uintmax_t)number, ranks[0], calls[0], ranks[1],
+               calls[1]);
+    return true;
+}
+
+rdl_status journal_check(roster *r)
+{
+    for (int peer = 0; peer < r->size && !roster_has_failed(r); peer++)
+        if (peer != r->rank && explain_difference(r, peer))
+            return roster_fail(r, RDL_MISMATCH);
+    return roster_error(r);
+}
+
+rdl_status journal_fail_mismatch(roster *r, int peer)
+{
+    TRY(journal_check(r));
+    return roster_fail(
+        r, error_set(RDL_MISMATCH, "rank %d and rank %d are in different calls", r->rank, peer));
+}
+
+rdl_status journal_fail_message(roster *r, const char *what, journal_end sender,
+                                journal_end receiver)
+{
+    error_note("the %s differs in %s: rank %d sends %ju %s, but rank %d expects %ju %s",
+               sender.type != receiver.type ? "type" : "count", what, sender.rank,
+               (uintmax_t)sender.count, rdl_type_name(sender.type), receiver.rank,
+               (uintmax_t)receiver.count, rdl_type_name(receiver.type));
+    return roster_fail(r, RDL_MISMATCH);
+}

@@ -1,0 +1,75 @@
+/* Each rank's latest collective calls, in shared memory.
+ *
+ * A call's signature hashes its arguments and the signature before it. So two ranks agree on a
+ * signature only if they agree on every call so far, and one comparison checks them all. Messages
+ * and device flags carry the signature; the journal is what explains a difference, and what finds
+ * one between ranks that never receive from each other. */
+#ifndef ROUNDEL_JOIN_JOURNAL_H
+#define ROUNDEL_JOIN_JOURNAL_H
+
+#include "algo/call.h"
+#include "base/hash.h"
+#include "join/roster.h"
+
+typedef struct journal_mark {
+    uint64_t number; /* the first call is 1 */
+    uint64_t signature;
+} journal_mark;
+
+enum {
+    /* In `details`, above the fields that ranks must agree on. */
+    JOURNAL_SHARED_BIT = 63
+};
+
+/* Notes a call. `last` is the rank's previous mark, and becomes this call's. `shared` tells a GPU's
+ * leader that the rank's buffers need no staging. */
+static inline void journal_note(roster *r, const call *c, bool shared, journal_mark *last)
+{
+    uint64_t details = (uint64_t)c->kind | (uint64_t)c->type << 8 | (uint64_t)c->op << 16 |
+                       (uint64_t)c->root << 24;
+    uint64_t signature = hash_add(hash_add(last->signature + 1, details), c->count);
+    for (int rank = 1; c->kind == RDL_ALL_GATHER_V && rank < r->size; rank++)
+        signature = hash_add(signature, c->recv_offsets[rank]);
+    *last = (journal_mark){last->number + 1, signature};
+
+    /* A sequence lock. Each release keeps the stores before it in order, so a reader that sees the
+     * same number before and after its reads has seen one whole entry. */
+    journal_entry *e = &r->self->journal[last->number % JOURNAL_ENTRIES];
+    atomic_store_explicit(&e->number, 0, memory_order_relaxed);
+    atomic_store_explicit(&e->signature, signature, memory_order_release);
+    atomic_store_explicit(&e->count, c->count, memory_order_release);
+    atomic_store_explicit(&e->details, details | (uint64_t)shared << JOURNAL_SHARED_BIT,
+                          memory_order_release);
+    atomic_store_explicit(&e->number, last->number, memory_order_release);
+    atomic_store_explicit(&r->self->calls, last->number, memory_order_release);
+}
+
+static inline uint64_t journal_calls(const roster *r, int rank)
+{
+    return atomic_load_explicit(&r->page->members[rank].calls, memory_order_acquire);
+}
+
+/* Whether `rank` has noted call `number`, and said that its buffers are shared. */
+bool journal_is_shared(const roster *r, int rank, uint64_t number);
+
+/* Appends such as "call 7 (all_reduce of 1024 float32)". */
+void journal_describe(const roster *r, uint64_t number, char *text, size_t capacity);
+
+/* Fails the communicator if this rank's calls differ from a peer's, as far as both have come.
+ * Returns roster_error(). */
+rdl_status journal_check(roster *r);
+
+/* Fails the communicator because `peer` sent the wrong signature. */
+rdl_status journal_fail_mismatch(roster *r, int peer);
+
+/* The same for the two ends of one message, which the journal does not hold. */
+typedef struct journal_end {
+    int rank;
+    rdl_type type;
+    uint64_t count;
+} journal_end;
+
+rdl_status journal_fail_message(roster *r, const char *what, journal_end sender,
+                                journal_end receiver);
+
+#endif

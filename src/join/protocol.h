@@ -1,0 +1,56 @@
+/* The messages of start-up, and what its two sides share. Private to this folder. */
+#ifndef ROUNDEL_JOIN_PROTOCOL_H
+#define ROUNDEL_JOIN_PROTOCOL_H
+
+#include <sched.h>
+
+#include "join/rendezvous.h"
+#include "join/socket.h"
+
+enum {
+    /* Covers the layout of shared memory too. */
+    PROTOCOL_VERSION = 1
+};
+
+/* What all ranks must agree on. */
+typedef enum term {
+    TERM_SIZE,
+    TERM_DEVICE,
+    TERM_ALGORITHM,
+    TERM_SLOT,
+    TERM_STAGING,
+    TERM_COUNT
+} term;
+
+/* Every version of a hello starts with the secret and the version, and of a verdict is the same. */
+typedef struct hello {
+    unsigned char secret[SETTINGS_TEXT_BYTES];
+    uint32_t version;
+    int32_t rank;
+    int64_t terms[TERM_COUNT];
+    member_identity identity;
+    cpu_set_t cores;
+} hello;
+
+typedef struct verdict {
+    int32_t status;
+    char text[ERROR_TEXT_BYTES];
+} verdict;
+
+/* What a rank may send after its hello: a verdict with RDL_OK for "ready", RDL_TIMEOUT to ask who
+ * is missing, or its own failure. */
+
+/* The time left to a start-up, and whether it has warned. */
+typedef struct patience {
+    int64_t deadline;
+    int64_t warn_at;
+} patience;
+
+rdl_status protocol_map(const rendezvous_request *request, int fd, roster *r);
+bool protocol_send_verdict(int fd, rdl_status status, int64_t deadline);
+
+/* Rank 0's side. It closes `listener`, which is -1 if there are no other ranks. */
+rdl_status protocol_host(const rendezvous_request *request, const hello *own, int listener,
+                         patience *time, roster *r);
+
+#endif

@@ -1,0 +1,166 @@
+/* Start-up as the ranks other than 0 see it. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "join/protocol.h"
+
+#define FIRST_RETRY (100 * MICROSECOND)
+#define LONGEST_RETRY (20 * MILLISECOND)
+#define TIME_TO_ANSWER SECOND
+
+/* Pids repeat across containers, and the kernel's random bytes survive a fork; not both. */
+static uint64_t process_token(void)
+{
+    uint64_t random[2];
+    memcpy(random, (const void *)getauxval(AT_RANDOM), sizeof random);
+    return hash_add(hash_add(random[0], random[1]), (uint64_t)getpid());
+}
+
+static void write_hello(const rendezvous_request *request, hello *h)
+{
+    memset(h, 0, sizeof *h);
+    memcpy(h->secret, request->invitation.secret, sizeof h->secret);
+    h->version = PROTOCOL_VERSION;
+    h->rank = request->rank;
+    h->terms[TERM_SIZE] = request->size;
+    h->terms[TERM_DEVICE] = request->device != NULL;
+    h->terms[TERM_ALGORITHM] = request->settings->algorithm;
+    h->terms[TERM_SLOT] = request->settings->slot;
+    h->terms[TERM_STAGING] = request->settings->staging;
+    h->identity.process = process_token();
+    h->identity.pid = getpid();
+    if (request->device)
+        memcpy(h->identity.device, request->device, sizeof h->identity.device);
+    if (sched_getaffinity(0, sizeof h->cores, &h->cores) != 0)
+        memset(&h->cores, 0xff, sizeof h->cores); /* more cores than a cpu_set_t holds */
+}
+
+rdl_status protocol_map(const rendezvous_request *request, int fd, roster *r)
+{
+    size_t head = roster_bytes(request->size);
+    TRY(segment_open(fd, head + request->payload_bytes, request->local_bytes, &r->segment));
+    r->page = (roster_page *)(void *)r->segment->shared;
+    r->self = &r->page->members[r->rank];
+    r->payload = r->segment->shared + head;
+    return RDL_OK;
+}
+
+bool protocol_send_verdict(int fd, rdl_status status, int64_t deadline)
+{
+    verdict v = {.status = (int32_t)status};
+    (void)snprintf(v.text, sizeof v.text, "%s", status == RDL_OK ? "" : rdl_last_error());
+    return socket_send(fd, &v, sizeof v, NULL, 0, deadline);
+}
+
+static rdl_status call_rank_0(const rendezvous_request *request, patience *time, int *fd)
+{
+    for (int64_t pause = FIRST_RETRY;; pause += pause < LONGEST_RETRY ? pause / 8 : 0) {
+        TRY(socket_connect(&request->invitation, fd));
+        if (*fd >= 0)
+            return RDL_OK;
+        int64_t now = clock_now();
+        if (now > time->deadline) {
+            char waited[32] = "";
+            text_append_duration(waited, sizeof waited, request->settings->timeout);
+            return error_set(RDL_TIMEOUT,
+                             "start-up timed out after %s: rank 0 is missing (all ranks must be "
+                             "on one host, in one network namespace)",
+                             waited);
+        }
+        if (now > time->warn_at) {
+            time->warn_at = FOREVER;
+            log_line(request->settings->log, LOG_WARN, request->rank,
+                     "start-up is still waiting for rank 0");
+        }
+        clock_sleep(pause);
+    }
+}
+
+/* At the deadline, asks rank 0 to end the start-up and say who is missing. */
+static rdl_status receive_verdict(int fd, const patience *time, socket_message *received)
+{
+    verdict v;
+    if (!socket_receive(fd, &v, sizeof v, received, time->deadline)) {
+        int64_t extra = clock_deadline(TIME_TO_ANSWER);
+        (void)protocol_send_verdict(fd, RDL_TIMEOUT, extra);
+        if (!socket_receive(fd, &v, sizeof v, received, extra))
+            return error_set(RDL_TIMEOUT, "start-up timed out: rank 0 does not answer");
+    }
+    if (received->bytes == sizeof v && v.status == RDL_OK && !received->files_lost)
+        return RDL_OK;
+    socket_close_files(received);
+    if (received->bytes != sizeof v)
+        return error_set(RDL_PEER_LOST, "rank 0 died or gave up during start-up");
+    if (v.status != RDL_OK)
+        return error_set(v.status, "%.*s", (int)sizeof v.text - 1, v.text);
+    errno = EMFILE;
+    return error_from_errno("cannot receive the communicator's shared memory");
+}
+
+/* The files come in batches: the shared memory, and then each rank's arena. */
+static rdl_status receive_files(const rendezvous_request *request, int fd, const patience *time,
+                                roster *r)
+{
+    rdl_status status = RDL_OK;
+    for (int rank = -1; rank < r->size && status == RDL_OK;) {
+        socket_message received;
+        TRY(receive_verdict(fd, time, &received));
+        for (int i = 0; i < received.file_count && rank < r->size && status == RDL_OK;
+             i++, rank++) {
+            if (rank < 0)
+                status = protocol_map(request, received.files[i], r);
+            else if (!roster_is_local(r, rank))
+                status = arena_view_open(&r->arenas[rank], received.files[i]);
+        }
+        socket_close_files(&received);
+    }
+    return status;
+}
+
+static rdl_status be_guest(const rendezvous_request *request, const hello *own, int fd,
+                           const patience *time, roster *r)
+{
+    int arena = -1;
+    TRY(arena_file(&arena));
+    /* If this fails, the verdict or the hang-up that follows says why. */
+    (void)socket_send(fd, own, sizeof *own, &arena, 1, time->deadline);
+    TRY(receive_files(request, fd, time, r));
+    r->crowded = r->page->crowded;
+    TRY(request->take_place(request->context));
+    (void)protocol_send_verdict(fd, RDL_OK, time->deadline);
+    socket_message received;
+    TRY(receive_verdict(fd, time, &received));
+    socket_close_files(&received);
+    return RDL_OK;
+}
+
+rdl_status rendezvous_join(const rendezvous_request *request, roster *r)
+{
+    *r = (roster){.rank = request->rank, .size = request->size};
+    r->arenas = calloc((size_t)r->size, sizeof *r->arenas);
+    if (!r->arenas)
+        return error_no_memory("a communicator");
+    hello own;
+    write_hello(request, &own);
+    patience time = {clock_deadline(request->settings->timeout),
+                     clock_deadline(request->settings->warn_after)};
+    int fd = -1;
+    if (r->rank == 0 && r->size > 1)
+        TRY(socket_listen(&request->invitation, &fd));
+    if (r->size == 1 || fd >= 0)
+        return protocol_host(request, &own, fd, &time, r);
+
+    /* A rank 0 that finds the name taken calls in too, so that both learn of the clash. */
+    TRY(call_rank_0(request, &time, &fd));
+    rdl_status status = be_guest(request, &own, fd, &time, r);
+    if (status != RDL_OK)
+        (void)protocol_send_verdict(fd, status, 0);
+    (void)close(fd);
+    return status;
+}

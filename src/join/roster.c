@@ -1,0 +1,136 @@
+#include "join/roster.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    LARGEST_PAGE = 64 * 1024
+};
+
+size_t roster_bytes(int size)
+{
+    size_t bytes = sizeof(roster_page) + (size_t)size * sizeof(member);
+    return (bytes + LARGEST_PAGE - 1) / LARGEST_PAGE * LARGEST_PAGE;
+}
+
+rdl_status roster_enrol(roster *r, int rank, const member_identity *identity)
+{
+    member *m = &r->page->members[rank];
+    pthread_mutexattr_t attributes;
+    (void)pthread_mutexattr_init(&attributes);
+    (void)pthread_mutexattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
+    (void)pthread_mutexattr_setrobust(&attributes, PTHREAD_MUTEX_ROBUST);
+    errno = pthread_mutex_init(&m->life, &attributes);
+    rdl_status status = errno ? error_from_errno("cannot make a robust mutex") : RDL_OK;
+    (void)pthread_mutexattr_destroy(&attributes);
+    m->identity = *identity;
+    return status;
+}
+
+void roster_close(roster *r)
+{
+    for (int rank = 0; r->arenas && rank < r->size; rank++)
+        arena_view_close(&r->arenas[rank]);
+    free(r->arenas);
+    if (r->segment)
+        segment_release(r->segment);
+    *r = (roster){0};
+}
+
+static void wake_everyone(roster *r)
+{
+    for (int rank = 0; rank < r->size; rank++)
+        bell_ring(&r->page->members[rank].bell);
+}
+
+static void mark(roster *r, int rank, member_state state)
+{
+    uint32_t present = MEMBER_PRESENT;
+    if (atomic_compare_exchange_strong(&r->page->members[rank].state, &present, state))
+        wake_everyone(r);
+}
+
+void roster_hold_life(roster *r)
+{
+    /* A peer that died while it was looking at the mutex leaves it marked. */
+    if (pthread_mutex_lock(&r->self->life) == EOWNERDEAD)
+        (void)pthread_mutex_consistent(&r->self->life);
+}
+
+void roster_drop_life(roster *r)
+{
+    (void)pthread_mutex_unlock(&r->self->life);
+}
+
+void roster_leave(roster *r)
+{
+    mark(r, r->rank, MEMBER_LEFT);
+}
+
+int roster_find_dead(roster *r)
+{
+    int first = -1;
+    for (int rank = r->size - 1; rank >= 0; rank--) {
+        pthread_mutex_t *life = &r->page->members[rank].life;
+        if (roster_state(r, rank) == MEMBER_PRESENT && !roster_is_local(r, rank)) {
+            /* A member that leaves says so before it unlocks, and then mark() does nothing. */
+            int taken = pthread_mutex_trylock(life);
+            if (taken != EBUSY)
+                mark(r, rank, MEMBER_DEAD);
+            if (taken == EOWNERDEAD)
+                (void)pthread_mutex_consistent(life);
+            if (taken == EOWNERDEAD || taken == 0)
+                (void)pthread_mutex_unlock(life);
+        }
+        if (roster_state(r, rank) == MEMBER_DEAD)
+            first = rank;
+    }
+    return first;
+}
+
+rdl_status roster_error(const roster *r)
+{
+    uint32_t failed_by = atomic_load_explicit(&r->page->failed_by, memory_order_acquire);
+    if (failed_by == 0)
+        return RDL_OK;
+    const member *m = &r->page->members[failed_by - 1];
+    return error_set(m->failure, "%s", m->failure_text);
+}
+
+rdl_status roster_fail(roster *r, rdl_status status)
+{
+    /* Each rank writes its own text before it competes, so that one which dies here blocks nobody.
+     * The lock keeps the rank's own threads from rewriting a text that has won. */
+    static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
+    uint32_t nobody = 0;
+    (void)pthread_mutex_lock(&writing);
+    if (!roster_has_failed(r)) {
+        r->self->failure = status;
+        (void)snprintf(r->self->failure_text, ERROR_TEXT_BYTES, "%s", rdl_last_error());
+        (void)atomic_compare_exchange_strong(&r->page->failed_by, &nobody, (uint32_t)r->rank + 1);
+    }
+    (void)pthread_mutex_unlock(&writing);
+    wake_everyone(r);
+    for (int rank = 0; rank < r->size; rank++)
+        bell_ring(&r->page->members[rank].watchdog_bell);
+    return roster_error(r);
+}
+
+rdl_status roster_fail_locally(roster *r, rdl_status status)
+{
+    return roster_fail(r, error_set(status, "rank %d: %s", r->rank, rdl_last_error()));
+}
+
+rdl_status roster_fail_lost(roster *r, int rank)
+{
+    /* A rank that has left may only have given up on one that died, which is the one to name. */
+    int dead = roster_state(r, rank) == MEMBER_DEAD ? rank : roster_find_dead(r);
+    if (dead >= 0)
+        error_note("rank %d (process %d) died", dead, r->page->members[dead].identity.pid);
+    else
+        error_note("rank %d (process %d) exited or destroyed the communicator while rank %d was "
+                   "waiting for it",
+                   rank, r->page->members[rank].identity.pid, r->rank);
+    return roster_fail(r, RDL_PEER_LOST);
+}

@@ -1,0 +1,118 @@
+/* Who is in a communicator, who is still there, and the error that all of them share. It lives at
+ * the start of the communicator's shared memory, so any rank can fail it without any peer's help.
+ */
+#ifndef ROUNDEL_JOIN_ROSTER_H
+#define ROUNDEL_JOIN_ROSTER_H
+
+#include <pthread.h>
+#include <stdalign.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "base/wait.h"
+#include "join/segment.h"
+
+enum {
+    ROSTER_MAX_RANKS = 1024,
+    JOURNAL_ENTRIES = 1024
+};
+
+typedef enum member_state {
+    MEMBER_PRESENT,
+    MEMBER_LEFT, /* with nothing outstanding: it destroyed the communicator, or called exit() */
+    MEMBER_DEAD
+} member_state;
+
+typedef struct member_identity {
+    uint64_t process; /* equal for ranks that share an address space */
+    int32_t pid;
+    unsigned char device[16];
+} member_identity;
+
+/* See journal.h. */
+typedef struct journal_entry {
+    _Atomic uint64_t number;
+    _Atomic uint64_t signature;
+    _Atomic uint64_t count;
+    _Atomic uint64_t details;
+} journal_entry;
+
+typedef struct member {
+    /* Read by peers at every message, and rarely written. */
+    alignas(2 * CACHE_LINE) bell bell; /* wakes the rank's waiting calls */
+    _Atomic uint32_t state;            /* member_state */
+    member_identity identity;
+
+    alignas(2 * CACHE_LINE) bell watchdog_bell;
+    /* A robust mutex that a thread of the rank holds for as long as it is a member. The kernel
+     * marks it when the process dies, whatever children it has forked. */
+    pthread_mutex_t life;
+    rdl_status failure;
+    char failure_text[ERROR_TEXT_BYTES];
+
+    alignas(2 * CACHE_LINE) _Atomic uint64_t calls;
+    alignas(CACHE_LINE) journal_entry journal[JOURNAL_ENTRIES];
+} member;
+
+typedef struct roster_page {
+    _Atomic uint32_t failed_by; /* 1 + the rank whose `failure` counts, or 0 */
+    uint32_t crowded;           /* ranks outnumber the cores that they may run on */
+    member members[];
+} roster_page;
+
+/* One rank's view. */
+typedef struct roster {
+    roster_page *page;
+    member *self;
+    int rank;
+    int size;
+    bool crowded;
+    segment *segment;
+    char *payload;      /* the page-aligned rest of the shared memory, for the executors */
+    arena_view *arenas; /* by rank; unopened for ranks of this process */
+} roster;
+
+size_t roster_bytes(int size);
+
+/* For rank 0, before any other rank sees the page. */
+rdl_status roster_enrol(roster *r, int rank, const member_identity *identity);
+void roster_close(roster *r);
+
+static inline bool roster_is_local(const roster *r, int rank)
+{
+    return r->page->members[rank].identity.process == r->self->identity.process;
+}
+
+static inline member_state roster_state(const roster *r, int rank)
+{
+    /* Acquire: whatever a rank sent before it left is visible once it is seen to have left. */
+    return (member_state)atomic_load_explicit(&r->page->members[rank].state, memory_order_acquire);
+}
+
+/* The calling thread stands for the rank from roster_hold_life() until roster_drop_life(). */
+void roster_hold_life(roster *r);
+void roster_drop_life(roster *r);
+void roster_leave(roster *r);
+
+/* Marks the ranks that have died. Returns the first of them, or -1. */
+int roster_find_dead(roster *r);
+
+static inline bool roster_has_failed(const roster *r)
+{
+    return atomic_load_explicit(&r->page->failed_by, memory_order_relaxed) != 0;
+}
+
+/* The shared error with its text, or RDL_OK. */
+rdl_status roster_error(const roster *r);
+
+/* Fails the communicator with the calling thread's error text, unless it has failed already, and
+ * wakes every rank. Returns roster_error(). */
+rdl_status roster_fail(roster *r, rdl_status status);
+
+/* The same for a failure of this rank's own, such as a driver's error: the text names the rank. */
+rdl_status roster_fail_locally(roster *r, rdl_status status);
+
+/* The same because `rank` has died or left. */
+rdl_status roster_fail_lost(roster *r, int rank);
+
+#endif

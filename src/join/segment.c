@@ -1,0 +1,105 @@
+#include "join/segment.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/error.h"
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static segment *segments;
+
+static void take_lock(void)
+{
+    (void)pthread_mutex_lock(&lock);
+}
+
+static void drop_lock(void)
+{
+    (void)pthread_mutex_unlock(&lock);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    (void)pthread_atfork(take_lock, drop_lock, drop_lock);
+}
+
+rdl_status segment_create_file(size_t bytes, int *fd)
+{
+    *fd = memfd_create("roundel-comm", MFD_CLOEXEC);
+    if (*fd >= 0 && ftruncate(*fd, (off_t)bytes) == 0)
+        return RDL_OK;
+    rdl_status status = error_from_errno("cannot create %zu bytes of shared memory", bytes);
+    if (*fd >= 0)
+        (void)close(*fd);
+    *fd = -1;
+    return status;
+}
+
+static rdl_status find_or_map(int fd, ino_t inode, size_t bytes, size_t local_bytes, segment **out)
+{
+    for (segment *s = segments; s; s = s->next) {
+        if (s->inode == inode && s->process == getpid()) {
+            s->users++;
+            *out = s;
+            return RDL_OK;
+        }
+    }
+    void *shared = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (shared == MAP_FAILED)
+        return error_from_errno("cannot map %zu bytes of shared memory", bytes);
+    (void)madvise(shared, bytes, MADV_DONTFORK);
+    (void)madvise(shared, bytes, MADV_DONTDUMP); /* a core dump would fill every sparse page */
+    segment *s = malloc(sizeof *s);
+    void *local = calloc(1, local_bytes + 1);
+    if (!s || !local) {
+        free(s);
+        free(local);
+        (void)munmap(shared, bytes);
+        return error_no_memory("a communicator");
+    }
+    *s = (segment){shared, local, bytes, segments, inode, getpid(), 1};
+    *out = segments = s;
+    return RDL_OK;
+}
+
+rdl_status segment_open(int fd, size_t bytes, size_t local_bytes, segment **opened)
+{
+    struct stat file;
+    if (fstat(fd, &file) != 0)
+        return error_from_errno("cannot inspect the communicator's shared memory");
+    if ((size_t)file.st_size != bytes)
+        return error_set(RDL_MISMATCH, "rank 0 made %jd bytes of shared memory, not %zu",
+                         (intmax_t)file.st_size, bytes);
+    take_lock();
+    rdl_status status = find_or_map(fd, file.st_ino, bytes, local_bytes, opened);
+    drop_lock();
+    return status;
+}
+
+void segment_retain(segment *s)
+{
+    take_lock();
+    s->users++;
+    drop_lock();
+}
+
+void segment_release(segment *s)
+{
+    take_lock();
+    bool last = --s->users == 0;
+    for (segment **at = &segments; last && *at; at = &(*at)->next) {
+        if (*at == s) {
+            *at = s->next;
+            break;
+        }
+    }
+    drop_lock();
+    if (last) {
+        (void)munmap(s->shared, s->bytes);
+        free(s->local);
+        free(s);
+    }
+}

@@ -1,0 +1,30 @@
+set(suites spec property)
+set(specs group_identity config all_reduce broadcast all_gather all_gather_v reduce_scatter bitwise
+          empty synchronize counts arguments system_error)
+
+list(TRANSFORM suites REPLACE "(.+)" "test_\\1.c" OUTPUT_VARIABLE suite_sources)
+add_executable(ranks main.c ${suite_sources}
+  harness/check.c harness/coordinate.c harness/cuda_driver.c harness/memory.c harness/proc.c
+  harness/runner.c harness/supervisor.c harness/worker.c
+  property/attempt.c property/float_mode.c property/oracle.c property/trial.c)
+target_link_libraries(ranks PRIVATE roundel ${CMOCKA_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+
+list(TRANSFORM suites REPLACE "(.+)" "X(\\1)" OUTPUT_VARIABLE each_suite)
+list(JOIN each_suite " " each_suite)
+file(CONFIGURE OUTPUT suites.h CONTENT "#define EACH_SUITE ${each_suite}\n")
+target_include_directories(ranks PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+
+function(add_cuda_test name)
+  roundel_add_test(${name} ranks --cuda ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS cuda RESOURCE_LOCK gpu)
+endfunction()
+
+foreach(spec IN LISTS specs)
+  roundel_add_test(spec.${spec} ranks "spec.${spec}/*")
+  add_cuda_test(spec.${spec}.cuda "spec.${spec}/*")
+endforeach()
+
+foreach(place host cpu cpus)
+  roundel_add_test(ranks.property.${place} ranks "property.*/${place}/*")
+endforeach()
+add_cuda_test(ranks.property.cuda "property.*")

@@ -1,0 +1,54 @@
+/* Every kind of memory that a rank can pass to a call. What a body does not release is released
+ * after its communicator is destroyed. */
+#ifndef ROUNDEL_TESTS_MEMORY_H
+#define ROUNDEL_TESTS_MEMORY_H
+
+#include "harness.h"
+
+typedef enum memory_kind {
+    MEMORY_ORDINARY, /* from malloc(): pageable on CUDA, and always staged on the cpu device */
+    MEMORY_SHARED,   /* from rdl_alloc() */
+    MEMORY_BUFFER,   /* an rdl_buffer: devices only */
+    MEMORY_POOL,     /* from cuMemAllocAsync(): CUDA only */
+    MEMORY_PINNED,   /* from cuMemAllocHost(): CUDA only */
+    MEMORY_KIND_COUNT
+} memory_kind;
+
+/* The kinds below this number exist where the rank runs. */
+int memory_kinds(const rank *me);
+const char *memory_kind_name(memory_kind kind);
+
+void *allocate_as(rank *me, memory_kind kind, size_t bytes);
+void release(rank *me, void *address);
+void release_all(rank *me);
+
+/* Ordinary memory on the host, and a buffer on a device. */
+void *allocate(rank *me, size_t bytes);
+void *allocate_copy(rank *me, const void *from, size_t bytes);
+float *allocate_floats(rank *me, size_t count, float value);
+
+/* Copies in the order of the rank's stream, and waits for it. */
+void transfer(const rank *me, void *to, const void *from, size_t bytes);
+void fill_floats(const rank *me, float *to, size_t count, float value);
+
+#define CHECK_HOLDS(me, address, expected, bytes)                                                  \
+    check_holds(__FILE__, __LINE__, me, address, expected, bytes)
+#define CHECK_FLOATS(me, address, count, value)                                                    \
+    check_floats(__FILE__, __LINE__, me, address, count, value)
+
+void check_holds(const char *file, int line, const rank *me, const void *address,
+                 const void *expected, size_t bytes);
+void check_floats(const char *file, int line, const rank *me, const float *address, size_t count,
+                  float value);
+
+/* Sums rank + 1 over `comm`, which may be any communicator on this rank's device. */
+#define CHECK_WORKS(me, comm) check_works(__FILE__, __LINE__, me, comm)
+void check_works(const char *file, int line, rank *me, rdl_comm *comm);
+
+/* An all-reduce of floats in place, on the rank's own communicator and stream. */
+rdl_status sum_floats(const rank *me, float *values, size_t count);
+
+/* 1 + 2 + ... + n, which is what n ranks get from summing rank + 1. */
+float triangle(int n);
+
+#endif

@@ -1,0 +1,164 @@
+/* Turns scenarios into cmocka tests, and picks them by the command line. */
+#include <fnmatch.h>
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "supervisor.h"
+
+enum {
+    MOST_TESTS = 4096,
+    EXIT_USAGE = 2,
+    EXIT_SKIPPED = 77
+};
+
+typedef struct test {
+    job job;
+    char name[128];
+} test;
+
+static struct {
+    unsigned places;
+    bool list;
+    double limit_seconds;
+    char **patterns;
+    int pattern_count;
+} options = {.places = HOST | CPU | CPUS, .limit_seconds = 30.0 * SLOWDOWN};
+
+static test tests[MOST_TESTS];
+static size_t test_count;
+static size_t passes;
+
+static const char *const place_names[] = {
+    [HOST] = "host", [CPU] = "cpu", [CPUS] = "cpus", [CUDA] = "cuda"};
+static const char *const layout_names[] = {
+    [PROCESSES] = "processes", [THREADS] = "threads", [MIXED] = "mixed", [ONE_THREAD] = "group"};
+
+static bool parse_options(int argc, char **argv)
+{
+    int i = 1;
+    for (; i < argc && argv[i][0] == '-'; i++) {
+        if (strcmp(argv[i], "--cuda") == 0)
+            options.places = CUDA;
+        else if (strcmp(argv[i], "--list") == 0)
+            options.list = true;
+        else if (strcmp(argv[i], "--limit") == 0 && i + 1 < argc)
+            options.limit_seconds = strtod(argv[++i], NULL);
+        else
+            return false;
+    }
+    options.patterns = argv + i;
+    options.pattern_count = argc - i;
+    return options.limit_seconds > 0;
+}
+
+static bool is_wanted(const char *name)
+{
+    for (int i = 0; i < options.pattern_count; i++)
+        if (fnmatch(options.patterns[i], name, 0) == 0)
+            return true;
+    return options.pattern_count == 0;
+}
+
+static void add_sizes(const char *suite_name, job j)
+{
+    for (const int *size = j.scenario->sizes; *size; size++) {
+        if (test_count == MOST_TESTS)
+            abort();
+        test *t = &tests[test_count];
+        j.size = *size;
+        t->job = j;
+        (void)snprintf(t->name, sizeof t->name, "%s.%s/%s/%s/%d", suite_name, j.scenario->name,
+                       place_names[j.place], layout_names[j.layout], j.size);
+        test_count += is_wanted(t->name);
+    }
+}
+
+static void add_suite(const suite *from)
+{
+    for (const scenario *s = from->scenarios; s < from->scenarios + from->count; s++)
+        for (unsigned where = HOST; where <= CUDA; where *= 2)
+            for (unsigned how = PROCESSES; how <= ONE_THREAD; how *= 2)
+                if ((where & s->places & options.places) && (how & s->layouts))
+                    add_sizes(from->name, (job){.scenario = s, .place = where, .layout = how});
+}
+
+/* A scenario that hangs once would most likely use up its limit in every other form too. */
+static outcome run_unless_pointless(const job *j)
+{
+    static job hung;
+    if (SANITIZED && j->scenario->unsanitized) {
+        printf("not run under sanitizers\n");
+        return OUTCOME_SKIPPED;
+    }
+    if (j->scenario == hung.scenario && j->place == hung.place && j->layout == hung.layout) {
+        printf("not run, since it hung at another size\n");
+        return OUTCOME_SKIPPED;
+    }
+    outcome result = OUTCOME_PASSED;
+    for (int i = 0; i <= j->scenario->repeats && result == OUTCOME_PASSED; i++)
+        result = supervisor_run(j, options.limit_seconds);
+    if (result == OUTCOME_HUNG)
+        hung = *j;
+    return result;
+}
+
+static void run_one(void **state)
+{
+    const test *t = *state;
+    double start = seconds_now();
+    outcome result = run_unless_pointless(&t->job);
+    if (seconds_now() - start > 1)
+        printf("took %.1f s\n", seconds_now() - start);
+    if (result == OUTCOME_SKIPPED)
+        skip();
+    assert_int_equal(result, OUTCOME_PASSED);
+    passes++;
+}
+
+static int run_selected(void)
+{
+    static struct CMUnitTest units[MOST_TESTS];
+    for (size_t i = 0; i < test_count; i++)
+        units[i] = (struct CMUnitTest){tests[i].name, run_one, .initial_state = &tests[i]};
+    int failures = _cmocka_run_group_tests("ranks", units, test_count, NULL, NULL);
+    if (!supervisor_retire_workers() || failures > 0)
+        return EXIT_FAILURE;
+    return passes > 0 ? EXIT_SUCCESS : EXIT_SKIPPED;
+}
+
+int run_suites(const suite *const *suites, size_t count, int argc, char **argv)
+{
+    (void)setvbuf(stdout, NULL, _IOLBF, 0);
+    if (!parse_options(argc, argv)) {
+        printf("usage: %s [--cuda] [--list] [--limit SECONDS] [PATTERN]...\n"
+               "Runs the tests whose names match a shell pattern, such as 'spec.*/host/*'.\n",
+               argv[0]);
+        return EXIT_USAGE;
+    }
+    for (size_t i = 0; i < count; i++)
+        add_suite(suites[i]);
+    if (test_count == 0) {
+        printf("no test matches\n");
+        return EXIT_USAGE;
+    }
+    if (options.list) {
+        for (size_t i = 0; i < test_count; i++)
+            printf("%s\n", tests[i].name);
+        return EXIT_SUCCESS;
+    }
+    if (options.places == CUDA && !machine_has_gpu()) {
+        printf("skipped: there is no CUDA device\n");
+        return EXIT_SKIPPED;
+    }
+    if (!supervisor_start()) {
+        perror("cannot set up the harness");
+        return EXIT_FAILURE;
+    }
+    return run_selected();
+}

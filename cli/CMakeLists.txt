@@ -1,0 +1,36 @@
+option(ROUNDEL_HWLOC "Place ranks with hwloc if it is found" ON)
+option(ROUNDEL_JANSSON "Write JSON with jansson if it is found" ON)
+
+# Everything but the commands, which the comparisons in bench/ share.
+add_library(roundel_harness STATIC
+  ${PROJECT_SOURCE_DIR}/src/base/parse.c
+  common/args.c common/fail.c
+  launch/children.c launch/environment.c launch/launch.c launch/placement.c launch/supervisor.c
+  measure/buffers.c measure/cuda_driver.c measure/json.c measure/operation.c measure/pattern.c
+  measure/plan.c measure/player.c measure/report.c measure/sweep.c measure/team.c
+  measure/timing.c measure/workload.c
+  crew.c)
+target_include_directories(roundel_harness PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(roundel_harness PUBLIC roundel Threads::Threads ${CMAKE_DL_LIBS} m)
+
+function(roundel_harness_may_use name without)
+  string(TOUPPER ${name} upper)
+  find_path(${upper}_INCLUDE_DIR ${name}.h)
+  find_library(${upper}_LIBRARY ${name})
+  if(ROUNDEL_${upper} AND ${upper}_INCLUDE_DIR AND ${upper}_LIBRARY)
+    target_compile_definitions(roundel_harness PRIVATE HAVE_${upper})
+    target_include_directories(roundel_harness SYSTEM PRIVATE ${${upper}_INCLUDE_DIR})
+    target_link_libraries(roundel_harness PRIVATE ${${upper}_LIBRARY})
+  else()
+    message(STATUS "Building without ${name}: ${without}")
+  endif()
+endfunction()
+roundel_harness_may_use(hwloc "ranks are bound by splitting the CPU mask in order")
+roundel_harness_may_use(jansson "the benchmarks have no --json")
+
+add_library(roundel_commands OBJECT bench.c info.c main.c run.c startup.c)
+target_link_libraries(roundel_commands PUBLIC roundel_harness)
+
+add_executable(roundel_cli)
+target_link_libraries(roundel_cli PRIVATE roundel_commands)
+set_target_properties(roundel_cli PROPERTIES OUTPUT_NAME roundel)

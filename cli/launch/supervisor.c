@@ -1,0 +1,236 @@
+#include "launch/supervisor.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "common/fail.h"
+#include "launch/children.h"
+#include "launch/environment.h"
+#include "launch/placement.h"
+
+#define NEVER INT64_MAX
+#define TERM_TO_KILL SECOND
+
+typedef struct supervisor {
+    const job *work;
+    const sigset_t *rank_mask;
+    cpu_set_t *shares;
+    pid_t *ranks; /* 0 once reaped */
+    int running;
+    int first_failed; /* a rank, or -1 */
+    int first_failure;
+    int stop_signal; /* the first that the user sent, or 0 */
+    int64_t deadline;
+    int deadline_signal;
+} supervisor;
+
+static void set_up_rank(const supervisor *s, int rank, pid_t parent)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    if (getppid() != parent)
+        _exit(1);
+    environment_set_rank(rank);
+    placement_bind(s->shares, rank);
+    /* Several readers would each get a random part of the input. */
+    int nothing = rank > 0 ? open("/dev/null", O_RDONLY) : -1;
+    if (nothing > STDIN_FILENO) {
+        dup2(nothing, STDIN_FILENO);
+        close(nothing);
+    }
+    sigprocmask(SIG_SETMASK, s->rank_mask, NULL);
+}
+
+static _Noreturn void become_rank(const job *work, int rank, int error_pipe)
+{
+    if (!work->command) {
+        close(error_pipe);
+        work->entry(rank, work->context);
+        exit(0);
+    }
+    execvp(work->command[0], work->command);
+    int error = errno;
+    _exit(write(error_pipe, &error, sizeof error) < 0 ? 1 : 127);
+}
+
+/* Returns 0, or why the rank could not start. A successful exec closes the pipe unwritten. */
+static int start_rank(supervisor *s, int rank)
+{
+    int errors[2];
+    if (pipe2(errors, O_CLOEXEC) != 0)
+        return errno;
+    pid_t parent = getpid();
+    pid_t child = fork();
+    if (child == 0) {
+        close(errors[0]);
+        set_up_rank(s, rank, parent);
+        become_rank(s->work, rank, errors[1]);
+    }
+    int error = child < 0 ? errno : 0;
+    close(errors[1]);
+    if (child > 0 && read(errors[0], &error, sizeof error) <= 0) {
+        s->ranks[rank] = child;
+        s->running++;
+    }
+    close(errors[0]);
+    return error;
+}
+
+/* Returns 0, or the status that a shell gives to a command that it cannot run. */
+static int start_ranks(supervisor *s)
+{
+    for (int rank = 0; rank < s->work->ranks; rank++) {
+        int error = start_rank(s, rank);
+        if (error) {
+            complain("cannot start %s: %s", s->work->command ? s->work->command[0] : "a rank",
+                     strerror(error));
+            return error == ENOENT ? 127 : 126;
+        }
+    }
+    return 0;
+}
+
+static void signal_ranks(const supervisor *s, int number)
+{
+    for (int rank = 0; rank < s->work->ranks; rank++)
+        if (s->ranks[rank])
+            kill(s->ranks[rank], number);
+}
+
+static void start_grace(supervisor *s)
+{
+    if (s->deadline_signal)
+        return;
+    s->deadline_signal = SIGTERM;
+    if (__builtin_add_overflow(now(), s->work->grace, &s->deadline))
+        s->deadline = NEVER;
+}
+
+static void pass_deadline(supervisor *s)
+{
+    if (s->deadline_signal == SIGTERM)
+        complain("ending the %d of %d ranks that still run", s->running, s->work->ranks);
+    signal_ranks(s, s->deadline_signal);
+    s->deadline = s->deadline_signal == SIGTERM ? now() + TERM_TO_KILL : NEVER;
+    s->deadline_signal = SIGKILL;
+}
+
+static bool reap(supervisor *s, pid_t which)
+{
+    int status = 0;
+    pid_t ended = waitpid(which, &status, WNOHANG);
+    for (int rank = 0; ended > 0 && rank < s->work->ranks; rank++) {
+        if (s->ranks[rank] != ended)
+            continue;
+        s->ranks[rank] = 0;
+        s->running--;
+        if (status != 0 && s->first_failed < 0) {
+            s->first_failed = rank;
+            s->first_failure = status;
+            start_grace(s);
+        }
+    }
+    return ended > 0;
+}
+
+/* waitpid() yields children by age, but a pending SIGCHLD remembers which one ended first. */
+static void reap_in_order(supervisor *s, int child_signals)
+{
+    struct signalfd_siginfo first;
+    if (read(child_signals, &first, sizeof first) == sizeof first && first.ssi_pid > 0)
+        reap(s, (pid_t)first.ssi_pid);
+    while (reap(s, -1))
+        continue;
+}
+
+/* Returns false if the launcher is dead. */
+static bool hear_launcher(supervisor *s, int launcher_pipe)
+{
+    relayed_signal relayed;
+    if (read(launcher_pipe, &relayed, sizeof relayed) != sizeof relayed)
+        return false;
+    if (!relayed.reached_ranks)
+        signal_ranks(s, relayed.number);
+    if (signal_asks_to_stop(relayed.number) && !s->stop_signal) {
+        s->stop_signal = relayed.number;
+        start_grace(s);
+    }
+    return true;
+}
+
+static int milliseconds_until(int64_t deadline)
+{
+    int64_t left = (deadline - now()) / MILLISECOND + 1;
+    return left < 0 ? 0 : left > INT32_MAX ? INT32_MAX : (int)left;
+}
+
+static void watch_ranks(supervisor *s, int launcher_pipe)
+{
+    sigset_t ended;
+    sigemptyset(&ended);
+    sigaddset(&ended, SIGCHLD);
+    int child_signals = signalfd(-1, &ended, SFD_CLOEXEC);
+    if (child_signals < 0)
+        fail("cannot watch the ranks: %s", strerror(errno));
+    struct pollfd events[] = {{launcher_pipe, POLLIN, 0}, {child_signals, POLLIN, 0}};
+    while (s->running > 0) {
+        if (poll(events, COUNT_OF(events), milliseconds_until(s->deadline)) < 0)
+            continue;
+        if (events[0].revents && !hear_launcher(s, launcher_pipe))
+            break;
+        if (events[1].revents)
+            reap_in_order(s, child_signals);
+        if (s->running > 0 && now() >= s->deadline)
+            pass_deadline(s);
+    }
+    close(child_signals);
+}
+
+static int report_outcome(const supervisor *s)
+{
+    if (s->first_failed < 0)
+        return 0;
+    if (WIFEXITED(s->first_failure)) {
+        complain("rank %d failed first: it exited with status %d", s->first_failed,
+                 WEXITSTATUS(s->first_failure));
+        return WEXITSTATUS(s->first_failure);
+    }
+    int number = WTERMSIG(s->first_failure);
+    if (s->stop_signal)
+        complain("stopped by signal %d (%s)", s->stop_signal, strsignal(s->stop_signal));
+    else if (number != SIGPIPE || s->work->command)
+        complain("rank %d failed first: it was killed by signal %d (%s)", s->first_failed, number,
+                 strsignal(number));
+    return 128 + (s->stop_signal ? s->stop_signal : number);
+}
+
+/* Out of the job's process group, the supervisor outlives a SIGKILL sent to all of it. Neither
+ * writing from the background nor writing to a closed pipe may then stop it. */
+static void step_aside(void)
+{
+    signal(SIGTTOU, SIG_IGN);
+    signal(SIGPIPE, SIG_IGN);
+    setpgid(0, 0);
+}
+
+int supervise(const job *work, int launcher_pipe, const sigset_t *rank_mask)
+{
+    supervisor s = {.work = work, .rank_mask = rank_mask, .first_failed = -1, .deadline = NEVER};
+    s.ranks = allocate((size_t)work->ranks, sizeof *s.ranks);
+    s.shares = work->bind ? placement_plan(work->ranks) : NULL;
+    children_adopt_orphans();
+    int start_status = start_ranks(&s);
+    step_aside();
+    if (start_status == 0)
+        watch_ranks(&s, launcher_pipe);
+    children_end_all((children){0});
+    free(s.shares);
+    free(s.ranks);
+    return start_status ? start_status : report_outcome(&s);
+}

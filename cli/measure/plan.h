@@ -1,0 +1,83 @@
+/* What to measure, as the command line of a benchmark gives it. */
+#ifndef ROUNDEL_CLI_PLAN_H
+#define ROUNDEL_CLI_PLAN_H
+
+#include "common/args.h"
+#include "measure/operation.h"
+
+enum {
+    MOST_SIZES = 64
+};
+
+/* The values of options, in the order of their names below. */
+enum {
+    ON_HOST,
+    ON_CPU_DEVICE,
+    ON_CUDA
+};
+enum {
+    AS_PROCESSES,
+    AS_THREADS,
+    AS_GROUP
+};
+enum {
+    STREAMS_SHARED,
+    STREAMS_SEPARATE
+};
+enum {
+    MEMORY_ORDINARY,
+    MEMORY_ALLOC,
+    MEMORY_FRESH,
+    MEMORY_POOL,
+    MEMORY_PINNED
+};
+enum {
+    BETWEEN_NONE,
+    BETWEEN_SYNC,
+    BETWEEN_KERNEL
+};
+
+extern const char *const plan_device_names[];
+extern const char *const plan_ranks_as_names[];
+extern const char *const plan_streams_names[];
+extern const char *const plan_memory_names[];
+extern const char *const plan_between_names[];
+
+typedef struct plan {
+    unsigned operations; /* a bit for each */
+    rdl_type type;
+    rdl_op op;
+    size_t sizes[MOST_SIZES];
+    int size_count;
+    size_t min_bytes, max_bytes;
+    int factor;
+    bool range_given;
+    bool in_place;
+    int memory;
+    int64_t time_per_size;
+    bool json;
+
+    int ranks; /* 0 until it is given or found */
+    int ranks_as;
+    int device;
+    int device_count;
+    int streams;
+    int between;
+} plan;
+
+plan plan_defaults(void);
+
+/* Take the next argument if it is about the calls, or about where ranks run. */
+bool plan_read_call_option(plan *wanted, args *line);
+bool plan_read_place_option(plan *wanted, args *line);
+
+extern const char plan_call_help[];
+extern const char plan_place_help[];
+
+/* Fills in the sizes, and refuses options that contradict each other. */
+void plan_finish(plan *wanted);
+
+bool plan_includes(const plan *wanted, rdl_collective operation);
+shape plan_shape(const plan *wanted, rdl_collective operation, size_t bytes);
+
+#endif

@@ -4,7 +4,7 @@ option(ROUNDEL_JANSSON "Write JSON with jansson if it is found" ON)
 # Everything but the commands, which the comparisons in bench/ share.
 add_library(roundel_harness STATIC
   ${PROJECT_SOURCE_DIR}/src/base/parse.c
-  common/args.c common/fail.c
+  common/args.c common/fail.c common/library.c
   launch/children.c launch/environment.c launch/launch.c launch/placement.c launch/supervisor.c
   measure/buffers.c measure/cuda_driver.c measure/json.c measure/operation.c measure/pattern.c
   measure/plan.c measure/player.c measure/report.c measure/sweep.c measure/team.c

@@ -92,6 +92,7 @@ static void run_launched(crew *all)
     if (all->wanted.ranks && all->wanted.ranks != size)
         refuse("-n is %d, but the launcher started %d ranks", all->wanted.ranks, size);
     all->wanted.ranks = size;
+    plan_require_memory(&all->wanted);
     team members = team_join_launched(rank, size, broadcast_by_roundel, comm);
     must(rdl_comm_destroy(comm));
     work_as_process(all, members);
@@ -187,6 +188,7 @@ int crew_run(crew *all)
         wanted->ranks = DEFAULT_RANKS;
     if (wanted->device != ON_HOST && wanted->ranks > MOST_DEVICE_RANKS)
         refuse("-n is %d, but devices take at most %d ranks", wanted->ranks, MOST_DEVICE_RANKS);
+    plan_require_memory(wanted);
     if (wanted->ranks_as == AS_PROCESSES)
         return run_processes(all);
     run_in_this_process(all);

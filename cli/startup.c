@@ -124,15 +124,6 @@ static int64_t idle_cpu_time(void)
     return clock_read(CLOCK_PROCESS_CPUTIME_ID) - before;
 }
 
-/* The largest size of the plan, but at least an element for each rank. */
-static size_t call_bytes(const plan *wanted)
-{
-    size_t bytes = (size_t)wanted->ranks * rdl_type_size(wanted->type);
-    for (int i = 0; i < wanted->size_count; i++)
-        bytes = wanted->sizes[i] > bytes ? wanted->sizes[i] : bytes;
-    return bytes;
-}
-
 static void print_line(const plan *wanted, const char *label, const int64_t *figures)
 {
     printf("%-6s", label);
@@ -159,11 +150,11 @@ static void print_table(const bench *part, int64_t (*table)[FIGURE_COUNT])
 {
     const plan *wanted = part->wanted;
     record *document = report_describe(part, "roundel-startup");
-    record_integer(document, "bytes", (int64_t)call_bytes(wanted));
+    record_integer(document, "bytes", (int64_t)plan_largest_size(wanted));
     record_figures(wanted, document, table[wanted->ranks]);
     if (!document) {
         printf("# Memory is the growth after calls of every kind on %zu bytes, buffers aside.\n",
-               call_bytes(wanted));
+               plan_largest_size(wanted));
         print_line(wanted, "# rank", NULL);
     }
     for (int rank = 0; rank < wanted->ranks; rank++) {
@@ -203,7 +194,7 @@ void startup_measure(bench *part, void *context)
     open_device(part, figures);
 
     /* The buffers become resident before the baseline, so that they are not counted. */
-    buffers space = buffers_create(self, part->wanted, call_bytes(part->wanted));
+    buffers space = buffers_create(self, part->wanted, plan_largest_size(part->wanted));
     buffers_poison(&space, space.send.address, space.bytes);
     buffers_poison(&space, space.recv.address, space.bytes);
 

@@ -1,9 +1,9 @@
 #include "measure/cuda_driver.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 
 #include "common/fail.h"
+#include "common/library.h"
 
 #define DRIVER_FUNCTIONS(X)                                                                        \
     X(cuInit, unsigned)                                                                            \
@@ -23,7 +23,7 @@
       unsigned, void *, void **, void **)
 
 #define DECLARE(name, ...) int (*name)(__VA_ARGS__);
-#define RESOLVE(name, ...) *(void **)&driver.name = resolve(library, #name);
+#define RESOLVE(name, ...) *(void **)&driver.name = library_require(cuda, #name);
 #define CALL(name, ...) check(driver.name(__VA_ARGS__), #name)
 
 static struct {
@@ -51,24 +51,14 @@ static void check(int result, const char *function)
     fail("%s failed with CUDA error %d: %s", function, result, text ? text : "unknown");
 }
 
-static void *resolve(void *library, const char *name)
-{
-    void *function = dlsym(library, name);
-    if (!function)
-        fail("the CUDA driver is too old: it lacks %s", name);
-    return function;
-}
-
 static void load_driver(void)
 {
-    void *library = dlopen("libcuda.so.1", RTLD_NOW);
-    if (!library)
-        fail("cannot open the CUDA driver: %s", dlerror());
+    library cuda = library_open("the CUDA driver", "libcuda.so.1", RTLD_LOCAL);
     DRIVER_FUNCTIONS(RESOLVE)
     CALL(cuInit, 0);
 }
 
-static void use(const cuda_gpu *gpu)
+void cuda_make_current(const cuda_gpu *gpu)
 {
     CALL(cuCtxSetCurrent, gpu->context);
 }
@@ -81,7 +71,7 @@ cuda_gpu cuda_open(int ordinal)
     int device = 0;
     CALL(cuDeviceGet, &device, ordinal);
     CALL(cuDevicePrimaryCtxRetain, &gpu.context, device);
-    use(&gpu);
+    cuda_make_current(&gpu);
     return gpu;
 }
 
@@ -89,7 +79,7 @@ size_t cuda_free_bytes(const cuda_gpu *gpu)
 {
     size_t free_bytes = 0;
     size_t total = 0;
-    use(gpu);
+    cuda_make_current(gpu);
     CALL(cuMemGetInfo_v2, &free_bytes, &total);
     return free_bytes;
 }
@@ -97,35 +87,35 @@ size_t cuda_free_bytes(const cuda_gpu *gpu)
 void *cuda_pool_allocate(const cuda_gpu *gpu, size_t bytes, rdl_stream stream)
 {
     uint64_t address = 0;
-    use(gpu);
+    cuda_make_current(gpu);
     CALL(cuMemAllocAsync, &address, bytes, stream);
     return (void *)(uintptr_t)address;
 }
 
 void cuda_pool_free(const cuda_gpu *gpu, void *memory, rdl_stream stream)
 {
-    use(gpu);
+    cuda_make_current(gpu);
     CALL(cuMemFreeAsync, (uintptr_t)memory, stream);
 }
 
 void *cuda_pinned_allocate(const cuda_gpu *gpu, size_t bytes)
 {
     void *memory = NULL;
-    use(gpu);
+    cuda_make_current(gpu);
     CALL(cuMemHostAlloc, &memory, bytes, 0);
     return memory;
 }
 
 void cuda_pinned_free(const cuda_gpu *gpu, void *memory)
 {
-    use(gpu);
+    cuda_make_current(gpu);
     CALL(cuMemFreeHost, memory);
 }
 
 void cuda_load_small_kernel(cuda_gpu *gpu)
 {
     void *module = NULL;
-    use(gpu);
+    cuda_make_current(gpu);
     CALL(cuModuleLoadData, &module, small_kernel);
     CALL(cuModuleGetFunction, &gpu->kernel, module, "count");
     CALL(cuMemAlloc_v2, &gpu->kernel_counter, sizeof(uint32_t));
@@ -135,6 +125,6 @@ void cuda_launch_small_kernel(const cuda_gpu *gpu, rdl_stream stream)
 {
     uint64_t counter = gpu->kernel_counter;
     void *parameters[] = {&counter};
-    use(gpu);
+    cuda_make_current(gpu);
     CALL(cuLaunchKernel, gpu->kernel, 1, 1, 1, 32, 1, 1, 0, stream, parameters, NULL);
 }

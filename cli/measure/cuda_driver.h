@@ -13,6 +13,7 @@ typedef struct cuda_gpu {
 
 /* Also makes the GPU current on the calling thread. */
 cuda_gpu cuda_open(int ordinal);
+void cuda_make_current(const cuda_gpu *gpu);
 
 size_t cuda_free_bytes(const cuda_gpu *gpu);
 

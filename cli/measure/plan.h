@@ -77,6 +77,15 @@ extern const char plan_place_help[];
 /* Fills in the sizes, and refuses options that contradict each other. */
 void plan_finish(plan *wanted);
 
+/* Leaves an operation out of a list, or refuses with the `reason` if nothing would be left. */
+void plan_exclude(plan *wanted, rdl_collective operation, const char *reason);
+
+/* These need the number of ranks. The largest size is at least an element for each. */
+size_t plan_largest_size(const plan *wanted);
+
+/* Refuses buffers that cannot fit, where Linux would grant them and then kill some process. */
+void plan_require_memory(const plan *wanted);
+
 bool plan_includes(const plan *wanted, rdl_collective operation);
 shape plan_shape(const plan *wanted, rdl_collective operation, size_t bytes);
 

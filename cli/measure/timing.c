@@ -54,11 +54,11 @@ static void issue(const trial *t, const contender *runner)
     const bench *part = t->part;
     bool grouped = part->wanted->ranks_as == AS_GROUP;
     if (grouped)
-        must(rdl_group_start());
+        runner->group_start();
     for (int i = 0; i < part->player_count; i++)
         runner->call(&t->works[i], runner->state);
     if (grouped)
-        must(rdl_group_end());
+        runner->group_end();
     for (int i = 0; part->wanted->between == BETWEEN_KERNEL && i < part->player_count; i++)
         cuda_launch_small_kernel(&part->players[i].gpu, part->players[i].stream);
 }

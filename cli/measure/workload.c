@@ -127,4 +127,15 @@ static void call_roundel(const workload *work, void *state)
     must(start_call(work));
 }
 
-const contender roundel_contender = {.name = "Roundel", .call = call_roundel};
+static void start_group(void)
+{
+    must(rdl_group_start());
+}
+
+static void end_group(void)
+{
+    must(rdl_group_end());
+}
+
+const contender roundel_contender = {
+    .name = "Roundel", .call = call_roundel, .group_start = start_group, .group_end = end_group};

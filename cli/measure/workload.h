@@ -25,6 +25,9 @@ typedef struct contender {
     const char *name;
     void (*call)(const workload *work, void *state);
     void *state;
+    /* Around the calls of all ranks, when one thread drives them. */
+    void (*group_start)(void);
+    void (*group_end)(void);
     /* Optional. Runs before the first call of each workload, outside any timed span. */
     void (*adapt)(const workload *work, void *state);
     /* Optional. Moves on what a finished call may still owe its peers. */

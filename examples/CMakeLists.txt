@@ -1,0 +1,8 @@
+add_executable(example-all-reduce all_reduce.c)
+target_link_libraries(example-all-reduce PRIVATE roundel)
+
+add_library(example_train_objects OBJECT train/main.c train/model.c train/text.c)
+target_link_libraries(example_train_objects PUBLIC roundel m)
+
+add_executable(example-train)
+target_link_libraries(example-train PRIVATE example_train_objects)

@@ -43,7 +43,12 @@ MPICH = Family(
     libraries=("libmpi.so.12", "libmpich.so.12"),
     options=("-launcher", "fork", "-iface", "lo"),
     settings={"UCX_TLS": "self,sm", "FI_TCP_IFACE": "lo", "FI_SOCKETS_IFACE": "lo"},
-    crowded_settings={"MPIR_CVAR_POLLS_BEFORE_YIELD": "1", "MPIR_CVAR_ENABLE_HEAVY_YIELD": "1"},
+    # The ch3 device heeds the first of these, and ch4 the other two.
+    crowded_settings={
+        "MPIR_CVAR_POLLS_BEFORE_YIELD": "1",
+        "MPIR_CVAR_CH4_PROGRESS_THROTTLE": "1",
+        "MPIR_CVAR_CH4_PROGRESS_THROTTLE_NO_PROGRESS_COUNT": "8",
+    },
 )
 
 INTEL_MPI = Family(
@@ -51,7 +56,7 @@ INTEL_MPI = Family(
     libraries=("libmpi.so.12",),
     options=("-launcher", "fork", "-iface", "lo"),
     settings={"I_MPI_ROOT": "{prefix}", "I_MPI_FABRICS": "shm"},
-    crowded_settings={"I_MPI_THREAD_YIELD": "2", "I_MPI_SPIN_COUNT": "1", "I_MPI_PIN": "0"},
+    crowded_settings={"I_MPI_THREAD_YIELD": "2", "I_MPI_SPIN_COUNT": "1"},
 )
 
 # An MPI allocates scratch space in each large call. Keeping it mapped halves Open MPI's time.

@@ -1,11 +1,14 @@
-set(suites spec property)
+set(behaviours communicators groups messages requests streams buffers resources results
+               deaths mismatches timeouts aborts startup)
+set(suites spec property ${behaviours})
 set(specs group_identity config all_reduce broadcast all_gather all_gather_v reduce_scatter bitwise
           empty synchronize counts arguments system_error)
 
 list(TRANSFORM suites REPLACE "(.+)" "test_\\1.c" OUTPUT_VARIABLE suite_sources)
 add_executable(ranks main.c ${suite_sources}
-  harness/check.c harness/coordinate.c harness/cuda_driver.c harness/memory.c harness/proc.c
-  harness/runner.c harness/supervisor.c harness/worker.c
+  harness/calls.c harness/check.c harness/coordinate.c harness/cuda_driver.c harness/failure.c
+  harness/log.c harness/memory.c harness/proc.c harness/runner.c harness/supervisor.c
+  harness/worker.c
   property/attempt.c property/float_mode.c property/oracle.c property/trial.c)
 target_link_libraries(ranks PRIVATE roundel ${CMOCKA_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
 
@@ -28,3 +31,12 @@ foreach(place host cpu cpus)
   roundel_add_test(ranks.property.${place} ranks "property.*/${place}/*")
 endforeach()
 add_cuda_test(ranks.property.cuda "property.*")
+
+foreach(suite IN LISTS behaviours)
+  roundel_add_test(ranks.${suite} ranks "${suite}.*")
+  add_cuda_test(ranks.${suite}.cuda "${suite}.*")
+endforeach()
+
+# With one hardware queue, a stream that waits holds up every other stream of its process.
+add_cuda_test(ranks.one_queue.cuda "streams.*" "messages.*" "groups.*" "aborts.*")
+set_tests_properties(ranks.one_queue.cuda PROPERTIES ENVIRONMENT CUDA_DEVICE_MAX_CONNECTIONS=1)

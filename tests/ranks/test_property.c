@@ -23,7 +23,7 @@ static const char *const algorithms[] = {"direct", "two_shot", "tree", "ring", "
 
 static const char *const host_settings[] = {"algorithm=auto",
                                             "algorithm=auto slot=1KiB vector=scalar",
-                                            "algorithm=direct",
+                                            "algorithm=direct check_pointers=on",
                                             "algorithm=direct slot=1KiB",
                                             "algorithm=two_shot",
                                             "algorithm=two_shot slot=4KiB",
@@ -34,7 +34,7 @@ static const char *const host_settings[] = {"algorithm=auto",
                                             "algorithm=broadcasts",
                                             "algorithm=broadcasts slot=4KiB",
                                             NULL};
-static const char *const device_settings[] = {"check_pointers=on", "staging=64KiB",
+static const char *const device_settings[] = {"max_blocks=auto", "staging=64KiB",
                                               "staging=200KiB max_blocks=3", NULL};
 
 /* What has been compared so far, shared by all ranks of all tests. */

@@ -185,24 +185,10 @@ static void bitwise(rank *me)
 
 static void make_empty_calls(const rank *me, const void *send, void *recv)
 {
-    static const size_t zeros[MOST_RANKS + 1];
-    rdl_comm *comm = me->comm;
-    rdl_stream s = me->stream;
-    CHECK_OK(rdl_all_reduce(comm, send, recv, 0, RDL_FLOAT32, RDL_SUM, s));
-    CHECK_OK(rdl_reduce(comm, send, recv, 0, RDL_FLOAT32, RDL_SUM, 0, s));
-    CHECK_OK(rdl_broadcast(comm, send, recv, 0, RDL_FLOAT32, 0, s));
-    CHECK_OK(rdl_all_gather(comm, send, recv, 0, RDL_FLOAT32, s));
-    CHECK_OK(rdl_all_gather_v(comm, send, recv, zeros, RDL_FLOAT32, s));
-    CHECK_OK(rdl_reduce_scatter(comm, send, recv, 0, RDL_FLOAT32, RDL_SUM, s));
-    CHECK_OK(rdl_gather(comm, send, recv, 0, RDL_FLOAT32, 0, s));
-    CHECK_OK(rdl_scatter(comm, send, recv, 0, RDL_FLOAT32, 0, s));
-    CHECK_OK(rdl_all_to_all(comm, send, recv, 0, RDL_FLOAT32, s));
-    CHECK_OK(rdl_all_to_all_v(comm, send, zeros, zeros, recv, zeros, zeros, RDL_FLOAT32, s));
-    CHECK_OK(rdl_group_start());
-    CHECK_OK(rdl_send(comm, send, 0, RDL_FLOAT32, (me->index + 1) % me->size, s));
-    CHECK_OK(rdl_recv(comm, recv, 0, RDL_FLOAT32, (me->index + me->size - 1) % me->size, s));
-    CHECK_OK(rdl_group_end());
-    CHECK_OK(rdl_comm_synchronize(comm));
+    for (rdl_collective kind = RDL_ALL_REDUCE; kind < RDL_BARRIER; kind++)
+        CHECK_OK(make_call(me, (call){kind, 0, .type = RDL_FLOAT32}, send, recv));
+    CHECK_OK(shift_floats(me, send, recv, 0));
+    CHECK_OK(rdl_comm_synchronize(me->comm));
 }
 
 static void empty(rank *me)
@@ -329,13 +315,8 @@ static void short_buffers(rank *me)
 
 static void buffer_of_another_device(rank *me)
 {
-    rdl_device *other = NULL;
-    rdl_buffer *foreign = NULL;
-    CHECK_OK(rdl_device_get(RDL_DEVICE_CPU, 5, &other));
-    CHECK_OK(rdl_buffer_create(other, 64, &foreign));
-    CHECK_REFUSED(sum_floats(me, rdl_buffer_address(foreign), 16));
+    CHECK_REFUSED(sum_floats(me, allocate_as(me, MEMORY_FOREIGN, 64), 16));
     CHECK_ERROR_SAYS("device");
-    CHECK_OK(rdl_buffer_destroy(foreign));
     CHECK_WORKS(me, me->comm);
 }
 

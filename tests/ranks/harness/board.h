@@ -40,6 +40,7 @@ typedef struct shared_board {
     sem_t orders[MOST_RANKS];
     pid_t workers[MOST_RANKS];
     int port;
+    int log; /* a file that every worker has inherited */
     run_state run;
 } shared_board;
 
@@ -49,6 +50,10 @@ int ranks_per_worker(const job *j);
 
 /* Runs one job after another, until it is told to exit. */
 _Noreturn void worker_main(int worker);
+
+/* Sends standard error to the board's file, and returns the descriptor that restores it. */
+int log_capture(void);
+void log_restore(int usual);
 
 /* Tells the checks which rank the calling thread is. */
 void become_rank(int index);

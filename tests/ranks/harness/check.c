@@ -15,6 +15,8 @@ void become_rank(int index)
 void set_context(const char *format, ...)
 {
     va_list arguments;
+    if (this_rank < 0)
+        return;
     va_start(arguments, format);
     (void)vsnprintf(board->run.contexts[this_rank], sizeof *board->run.contexts, format, arguments);
     va_end(arguments);

@@ -1,7 +1,7 @@
 #include <errno.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "board.h"
 #include "proc.h"
@@ -31,6 +31,18 @@ void meet(rank *me)
     for (int r = 0; r < me->size; r++)
         while (board->run.meetings[r] < me->meetings && !board->run.doomed[r])
             sleep_seconds(POLL_SECONDS);
+}
+
+pthread_t start_helper(void *(*run)(void *), void *argument)
+{
+    pthread_t helper;
+    CHECK_EQUAL(pthread_create(&helper, NULL, run, argument), 0);
+    return helper;
+}
+
+void join_helper(pthread_t helper)
+{
+    CHECK_EQUAL(pthread_join(helper, NULL), 0);
 }
 
 void mark(int which)
@@ -66,7 +78,7 @@ void exit_rank(const rank *me)
 {
     note_fault();
     board->run.doomed[me->index] = true;
-    _exit(0);
+    exit(EXIT_SUCCESS);
 }
 
 void stop_rank(int index)

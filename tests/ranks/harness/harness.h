@@ -6,6 +6,7 @@
 #ifndef ROUNDEL_TESTS_HARNESS_H
 #define ROUNDEL_TESTS_HARNESS_H
 
+#include <pthread.h>
 #include <roundel/roundel.h>
 #include <sys/types.h>
 
@@ -66,6 +67,7 @@ typedef struct scenario {
     int repeats;          /* further runs, each on new ranks */
     bool unjoined;        /* the body makes the communicator */
     bool fails;           /* the communicator ends with an error */
+    bool logs;            /* standard error goes to logged() */
     bool unsanitized;     /* skipped under sanitizers, which distort or slow what it looks at */
 } scenario;
 
@@ -128,16 +130,27 @@ rdl_comm *duplicate(const rank *me, const char *settings);
 /* Replaces the communicators of the ranks that this thread drives. */
 void reconfigure(rank *me, const char *settings);
 
-/* The outcome of a call once it is complete, on either kind of communicator. */
-rdl_status settle(const rank *me, rdl_status status);
+/* With a scenario's `logs`, what all ranks have written to standard error so far. The text lasts
+ * until this thread's next call. */
+const char *logged(void);
+void await_logged(const char *part);
 
 /* ---- Ordering and harming ranks, without the library ---------------------------------------- */
 
 double seconds_now(void);
 void sleep_seconds(double seconds);
 
+/* Waits until the condition holds, for what the library does in the background. */
+#define CHECK_SOON(condition)                                                                      \
+    for (double limit = seconds_now() + 5.0 * SLOWDOWN; !(condition); sleep_seconds(0.002))        \
+    (seconds_now() < limit ? (void)0 : FAIL("%s stays false", #condition))
+
 /* A barrier of all ranks that have not been killed. */
 void meet(rank *me);
+
+/* Runs a function beside the rank's own thread. */
+pthread_t start_helper(void *(*run)(void *), void *argument);
+void join_helper(pthread_t helper);
 
 /* Counters that all ranks share, and that start each test at 0. */
 enum {
@@ -147,7 +160,7 @@ void mark(int which);
 int marks(int which);
 void await_marks(int which, int count);
 
-/* These need ranks that are processes. A kill or an exit also notes the time of the fault. */
+/* These need ranks that are processes. A kill or an exit() also notes the time of the fault. */
 void kill_rank(int index);
 _Noreturn void exit_rank(const rank *me);
 void stop_rank(int index);

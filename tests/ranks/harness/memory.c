@@ -5,6 +5,10 @@
 
 #include "cuda_driver.h"
 
+enum {
+    UNUSED_CPU_DEVICE = 7
+};
+
 typedef struct allocation {
     struct allocation *next;
     memory_kind kind;
@@ -21,7 +25,8 @@ int memory_kinds(const rank *me)
 
 const char *memory_kind_name(memory_kind kind)
 {
-    static const char *const names[] = {"malloc", "rdl_alloc", "buffer", "pool", "pinned"};
+    static const char *const names[] = {"malloc",  "rdl_alloc", "buffer",
+                                        "foreign", "pool",      "pinned"};
     return names[kind];
 }
 
@@ -41,8 +46,11 @@ void *allocate_as(rank *me, memory_kind kind, size_t bytes)
         made->address = checked_malloc(bytes);
     } else if (kind == MEMORY_SHARED) {
         CHECK_OK(rdl_alloc(bytes, &made->address));
-    } else if (kind == MEMORY_BUFFER) {
-        CHECK_OK(rdl_buffer_create(me->device, bytes, &made->buffer));
+    } else if (kind == MEMORY_BUFFER || kind == MEMORY_FOREIGN) {
+        rdl_device *owner = me->device;
+        if (kind == MEMORY_FOREIGN)
+            CHECK_OK(rdl_device_get(RDL_DEVICE_CPU, UNUSED_CPU_DEVICE, &owner));
+        CHECK_OK(rdl_buffer_create(owner, bytes, &made->buffer));
         made->address = rdl_buffer_address(made->buffer);
     } else if (kind == MEMORY_POOL) {
         made->address = cuda_pool_alloc(bytes, me->stream);
@@ -64,7 +72,7 @@ void release(rank *me, void *address)
         free(address);
     else if (old->kind == MEMORY_SHARED)
         CHECK_OK(rdl_free(address));
-    else if (old->kind == MEMORY_BUFFER)
+    else if (old->buffer)
         CHECK_OK(rdl_buffer_destroy(old->buffer));
     else if (old->kind == MEMORY_POOL)
         cuda_pool_free(address, me->stream);
@@ -79,9 +87,14 @@ void release_all(rank *me)
         release(me, me->allocations->address);
 }
 
+memory_kind usual_memory(const rank *me)
+{
+    return me->device ? MEMORY_BUFFER : MEMORY_ORDINARY;
+}
+
 void *allocate(rank *me, size_t bytes)
 {
-    return allocate_as(me, me->device ? MEMORY_BUFFER : MEMORY_ORDINARY, bytes);
+    return allocate_as(me, usual_memory(me), bytes);
 }
 
 void *allocate_copy(rank *me, const void *from, size_t bytes)
@@ -96,6 +109,11 @@ float *allocate_floats(rank *me, size_t count, float value)
     float *address = allocate(me, count * sizeof value);
     fill_floats(me, address, count, value);
     return address;
+}
+
+float *own_floats(rank *me, size_t count)
+{
+    return allocate_floats(me, count, (float)(me->index + 1));
 }
 
 void transfer(const rank *me, void *to, const void *from, size_t bytes)
@@ -146,20 +164,21 @@ void check_works(const char *file, int line, rank *me, rdl_comm *comm)
     enum {
         COUNT = 100
     };
-    int index = -1;
-    int size = -1;
-    check_status(file, line, "rdl_comm_rank", rdl_comm_rank(comm, &index), RDL_OK);
-    check_status(file, line, "rdl_comm_size", rdl_comm_size(comm, &size), RDL_OK);
-    float *values = allocate_floats(me, COUNT, (float)(index + 1));
-    rdl_status made = rdl_all_reduce(comm, values, values, COUNT, RDL_FLOAT32, RDL_SUM, me->stream);
-    check_status(file, line, "rdl_all_reduce", made, RDL_OK);
+    rank view = on_comm(me, comm);
+    float *values = allocate_floats(me, COUNT, (float)(view.index + 1));
+    check_status(file, line, "a sum", sum_floats(&view, values, COUNT), RDL_OK);
     check_status(file, line, "rdl_comm_synchronize", rdl_comm_synchronize(comm), RDL_OK);
-    check_floats(file, line, me, values, COUNT, triangle(size));
+    check_floats(file, line, me, values, COUNT, triangle(view.size));
 }
 
-rdl_status sum_floats(const rank *me, float *values, size_t count)
+rdl_unique_id agree_on_id(rank *me)
 {
-    return rdl_all_reduce(me->comm, values, values, count, RDL_FLOAT32, RDL_SUM, me->stream);
+    rdl_unique_id id;
+    CHECK_OK(rdl_unique_id_create(&id));
+    void *shared = allocate_copy(me, &id, sizeof id);
+    CHECK_OK(make_call(me, (call){RDL_BROADCAST, sizeof id, RDL_UINT8, .root = 1}, shared, shared));
+    transfer(me, &id, shared, sizeof id);
+    return id;
 }
 
 float triangle(int n)

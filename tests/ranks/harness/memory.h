@@ -3,12 +3,13 @@
 #ifndef ROUNDEL_TESTS_MEMORY_H
 #define ROUNDEL_TESTS_MEMORY_H
 
-#include "harness.h"
+#include "calls.h"
 
 typedef enum memory_kind {
     MEMORY_ORDINARY, /* from malloc(): pageable on CUDA, and always staged on the cpu device */
     MEMORY_SHARED,   /* from rdl_alloc() */
     MEMORY_BUFFER,   /* an rdl_buffer: devices only */
+    MEMORY_FOREIGN,  /* an rdl_buffer of a cpu device that no rank is on: devices only */
     MEMORY_POOL,     /* from cuMemAllocAsync(): CUDA only */
     MEMORY_PINNED,   /* from cuMemAllocHost(): CUDA only */
     MEMORY_KIND_COUNT
@@ -23,9 +24,13 @@ void release(rank *me, void *address);
 void release_all(rank *me);
 
 /* Ordinary memory on the host, and a buffer on a device. */
+memory_kind usual_memory(const rank *me);
 void *allocate(rank *me, size_t bytes);
 void *allocate_copy(rank *me, const void *from, size_t bytes);
 float *allocate_floats(rank *me, size_t count, float value);
+
+/* Floats that hold rank + 1, so that their sum over all ranks is triangle(size). */
+float *own_floats(rank *me, size_t count);
 
 /* Copies in the order of the rank's stream, and waits for it. */
 void transfer(const rank *me, void *to, const void *from, size_t bytes);
@@ -45,8 +50,8 @@ void check_floats(const char *file, int line, const rank *me, const float *addre
 #define CHECK_WORKS(me, comm) check_works(__FILE__, __LINE__, me, comm)
 void check_works(const char *file, int line, rank *me, rdl_comm *comm);
 
-/* An all-reduce of floats in place, on the rank's own communicator and stream. */
-rdl_status sum_floats(const rank *me, float *values, size_t count);
+/* A new id from rank 1, passed on by a broadcast. */
+rdl_unique_id agree_on_id(rank *me);
 
 /* 1 + 2 + ... + n, which is what n ranks get from summing rank + 1. */
 float triangle(int n);

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "harness.h"
@@ -91,6 +92,13 @@ size_t peak_resident_bytes(void)
     struct rusage usage;
     CHECK_EQUAL(getrusage(RUSAGE_SELF, &usage), 0);
     return (size_t)usage.ru_maxrss * KIB;
+}
+
+double processor_seconds(void)
+{
+    struct timespec used;
+    CHECK_EQUAL(clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used), 0);
+    return (double)used.tv_sec + (double)used.tv_nsec * 1e-9;
 }
 
 size_t available_memory_bytes(void)

@@ -13,6 +13,7 @@ bool process_is_stopped(pid_t process);
 int open_descriptors(void);
 int running_threads(void);
 size_t peak_resident_bytes(void);
+double processor_seconds(void);
 size_t available_memory_bytes(void);
 
 /* Context switches so far of every thread but the caller, or -1 if the kernel does not say. */

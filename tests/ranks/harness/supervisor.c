@@ -1,5 +1,6 @@
 #include "supervisor.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <signal.h>
 #include <stdio.h>
@@ -42,7 +43,8 @@ bool supervisor_start(void)
     if (board == MAP_FAILED)
         return false;
     board->port = reserve_loopback_port();
-    return board->port > 0;
+    board->log = memfd_create("log", 0);
+    return board->port > 0 && board->log >= 0 && fcntl(board->log, F_SETFL, O_APPEND) == 0;
 }
 
 bool machine_has_gpu(void)
@@ -159,6 +161,10 @@ static bool hand_out(const job *j, int workers)
 {
     memset(&board->run, 0, sizeof board->run);
     board->run.job = *j;
+    if (ftruncate(board->log, 0) != 0) {
+        perror("cannot clear the log");
+        return false;
+    }
     if (rdl_unique_id_create(&board->run.id) != RDL_OK) {
         printf("no unique id: %s\n", rdl_last_error());
         return false;
@@ -180,6 +186,7 @@ outcome supervisor_run(const job *j, double limit_seconds)
     outcome result = hand_out(j, workers) ? watch(workers, limit_seconds) : OUTCOME_FAILED;
     if (result != OUTCOME_PASSED) {
         kill_workers();
+        printf("%s", logged());
         return result;
     }
     if (board->run.longest_delay > 0)

@@ -78,11 +78,6 @@ void reconfigure(rank *me, const char *settings)
         join_all(me, settings);
 }
 
-rdl_status settle(const rank *me, rdl_status status)
-{
-    return status == RDL_OK && me->device ? rdl_comm_synchronize(me->comm) : status;
-}
-
 int ranks_per_worker(const job *j)
 {
     if (j->layout == PROCESSES)
@@ -143,10 +138,10 @@ static void run_job(const job *j, int worker)
     if ((j->layout == THREADS || j->layout == ONE_THREAD) && !j->scenario->unjoined)
         join_all(ranks, j->scenario->settings);
     for (int t = 1; t < thread_count; t++)
-        CHECK_EQUAL(pthread_create(&threads[t], NULL, run_rank, &ranks[t]), 0);
+        threads[t] = start_helper(run_rank, &ranks[t]);
     run_rank(ranks);
     for (int t = 1; t < thread_count; t++)
-        CHECK_EQUAL(pthread_join(threads[t], NULL), 0);
+        join_helper(threads[t]);
     for (int r = 0; r < count; r++)
         dismiss_rank(&ranks[r]);
 }
@@ -158,7 +153,10 @@ void worker_main(int worker)
             continue;
         if (!board->run.job.scenario)
             exit(EXIT_SUCCESS); /* not _exit(): the sanitizers report at exit */
+        int usual_stderr = board->run.job.scenario->logs ? log_capture() : -1;
         run_job(&board->run.job, worker);
+        if (usual_stderr >= 0)
+            log_restore(usual_stderr);
         board->run.finished[worker] = true;
     }
 }

@@ -68,7 +68,7 @@ void attempt_prepare(attempt *a, rank *me, const trial *t, arena *from)
         trial_write_piece(t, &r->pieces[i], out->expected + a->result_start);
 
     a->scalar = trial_scalar(t, me->index);
-    a->scalar_address = take(from, me->device ? MEMORY_BUFFER : MEMORY_ORDINARY, width);
+    a->scalar_address = take(from, usual_memory(me), width);
     if (t->op == PREMUL_DEVICE)
         transfer(me, a->scalar_address, &a->scalar, width);
 }
@@ -93,36 +93,10 @@ static rdl_status pass_messages(const attempt *a)
 static rdl_status call_with(const attempt *a, rdl_op op)
 {
     const trial *t = &a->trial;
-    const role *r = &a->role;
-    rdl_comm *comm = a->rank->comm;
-    rdl_stream s = a->rank->stream;
-    switch (t->operation) {
-    case RDL_ALL_REDUCE:
-        return rdl_all_reduce(comm, a->send, a->recv, t->count, t->type, op, s);
-    case RDL_REDUCE:
-        return rdl_reduce(comm, a->send, a->recv, t->count, t->type, op, t->root, s);
-    case RDL_BROADCAST:
-        return rdl_broadcast(comm, a->send, a->recv, t->count, t->type, t->root, s);
-    case RDL_ALL_GATHER:
-        return rdl_all_gather(comm, a->send, a->recv, t->count, t->type, s);
-    case RDL_ALL_GATHER_V:
-        return rdl_all_gather_v(comm, a->send, a->recv, r->recv_offsets, t->type, s);
-    case RDL_REDUCE_SCATTER:
-        return rdl_reduce_scatter(comm, a->send, a->recv, t->count, t->type, op, s);
-    case RDL_GATHER:
-        return rdl_gather(comm, a->send, a->recv, t->count, t->type, t->root, s);
-    case RDL_SCATTER:
-        return rdl_scatter(comm, a->send, a->recv, t->count, t->type, t->root, s);
-    case RDL_ALL_TO_ALL:
-        return rdl_all_to_all(comm, a->send, a->recv, t->count, t->type, s);
-    case RDL_ALL_TO_ALL_V:
-        return rdl_all_to_all_v(comm, a->send, r->send_counts, r->send_offsets, a->recv,
-                                r->recv_counts, r->recv_offsets, t->type, s);
-    case RDL_BARRIER:
-        return rdl_barrier(comm, s);
-    default:
+    if (t->operation == ONE_MESSAGE || t->operation == SHIFT)
         return pass_messages(a);
-    }
+    call c = {t->operation, t->count, t->type, op, t->root, &a->role.blocks};
+    return make_call(a->rank, c, a->send, a->recv);
 }
 
 /* The operator and a host scalar are gone before a grouped or enqueued call runs. */

@@ -111,27 +111,29 @@ static void add_piece(role *r, piece p)
 
 static void plan_all_to_all_v(const trial *t, int index, role *r)
 {
+    call_blocks *b = &r->blocks;
     r->send_count = 0;
     r->may_be_in_place = t->symmetric;
     for (int peer = 0; peer < t->size; peer++) {
-        r->send_counts[peer] = share(t, index, peer);
-        r->recv_counts[peer] = share(t, peer, index);
-        r->send_offsets[peer] = block_offset(t, index, peer, true);
-        r->recv_offsets[peer] = block_offset(t, index, peer, false);
-        if (r->send_offsets[peer] + r->send_counts[peer] > r->send_count)
-            r->send_count = r->send_offsets[peer] + r->send_counts[peer];
-        add_piece(r, (piece){r->recv_offsets[peer], r->recv_counts[peer], peer,
+        b->send_counts[peer] = share(t, index, peer);
+        b->recv_counts[peer] = share(t, peer, index);
+        b->send_offsets[peer] = block_offset(t, index, peer, true);
+        b->recv_offsets[peer] = block_offset(t, index, peer, false);
+        if (b->send_offsets[peer] + b->send_counts[peer] > r->send_count)
+            r->send_count = b->send_offsets[peer] + b->send_counts[peer];
+        add_piece(r, (piece){b->recv_offsets[peer], b->recv_counts[peer], peer,
                              block_offset(t, peer, index, true)});
     }
 }
 
 static void plan_gather(const trial *t, int index, role *r)
 {
+    call_blocks *b = &r->blocks;
     for (int peer = 0; peer < t->size; peer++) {
         size_t count = t->operation == RDL_ALL_GATHER_V ? share(t, peer, peer) : t->count;
         size_t from = t->operation == RDL_ALL_TO_ALL ? t->count * index : 0;
-        r->recv_offsets[peer + 1] = r->recv_offsets[peer] + count;
-        add_piece(r, (piece){r->recv_offsets[peer], count, peer, from});
+        b->recv_offsets[peer + 1] = b->recv_offsets[peer] + count;
+        add_piece(r, (piece){b->recv_offsets[peer], count, peer, from});
     }
     if (t->operation == RDL_ALL_TO_ALL) {
         r->send_count = r->recv_count;

@@ -2,7 +2,7 @@
 #ifndef ROUNDEL_TESTS_TRIAL_H
 #define ROUNDEL_TESTS_TRIAL_H
 
-#include "../harness/harness.h"
+#include "../harness/calls.h"
 #include "oracle.h"
 
 /* Operations are the values of rdl_collective, two of which stand for several calls. */
@@ -51,10 +51,7 @@ typedef struct role {
     size_t recv_within;
     piece pieces[MOST_RANKS];
     int piece_count;
-    size_t send_counts[MOST_RANKS];
-    size_t send_offsets[MOST_RANKS];
-    size_t recv_counts[MOST_RANKS];
-    size_t recv_offsets[MOST_RANKS + 1];
+    call_blocks blocks;
 } role;
 
 /* Sets the operation, type and operator from a number below COMBINATION_LIMIT. Returns false if

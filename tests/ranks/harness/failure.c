@@ -1,0 +1,51 @@
+#include "failure.h"
+
+#include <stdio.h>
+
+rdl_status await_error(rdl_comm *comm)
+{
+    while (rdl_comm_error(comm) == RDL_OK)
+        sleep_seconds(0.001);
+    return rdl_comm_error(comm);
+}
+
+/* The unrelated error in between shows that each call sets the text anew. */
+static void check_reported(rdl_status actual, rdl_status status, const char *text)
+{
+    CHECK_STATUS(actual, status);
+    CHECK_ERROR_SAYS(text);
+    CHECK_REFUSED(rdl_config_create(NULL));
+}
+
+void check_stays_failed(const rank *me, rdl_status status, const char *text)
+{
+    float send[MOST_RANKS] = {0};
+    float recv[MOST_RANKS];
+    size_t offsets[MOST_RANKS + 1];
+    rdl_comm *part = NULL;
+    int size = 0;
+    set_context("after the failure");
+    check_reported(rdl_comm_error(me->comm), status, text);
+    for (rdl_collective kind = RDL_ALL_REDUCE; kind <= RDL_RECV; kind++) {
+        call c = {kind, 1, RDL_FLOAT32, .root = next_rank(me)};
+        set_context("%s after the failure", rdl_collective_name(kind));
+        check_reported(make_call(me, c, send, recv), status, text);
+    }
+    set_context("other calls after the failure");
+    check_reported(shift_floats(me, send, recv, 1), status, text);
+    check_reported(rdl_all_gather_offsets(me->comm, 1, offsets), status, text);
+    check_reported(rdl_comm_split(me->comm, 0, 0, NULL, &part), status, text);
+    check_reported(rdl_comm_synchronize(me->comm), status, text);
+    CHECK_OK(rdl_comm_size(me->comm, &size));
+    CHECK_EQUAL(size, me->size);
+    if (me->device)
+        CHECK_OK(rdl_stream_synchronize(me->device, me->stream));
+    set_context("done with the failure");
+}
+
+const char *rank_name(int index)
+{
+    static _Thread_local char name[24];
+    (void)snprintf(name, sizeof name, "rank %d", index);
+    return name;
+}

@@ -1,0 +1,20 @@
+/* What every failure of a communicator must look like, whatever its cause. */
+#ifndef ROUNDEL_TESTS_FAILURE_H
+#define ROUNDEL_TESTS_FAILURE_H
+
+#include "memory.h"
+
+/* Asks until the communicator holds an error, and returns it. */
+rdl_status await_error(rdl_comm *comm);
+
+/* No more than the promised second has passed since note_fault(). */
+#define CHECK_PROMPT() CHECK_AT_MOST(seconds_since_fault() * 1000, 1000 * SLOWDOWN)
+
+/* The communicator holds `status` with `text`, each kind of call returns both without waiting for
+ * a peer, and the rank's stream drains. */
+void check_stays_failed(const rank *me, rdl_status status, const char *text);
+
+/* Such as "rank 2". The text lasts until this thread's next call. */
+const char *rank_name(int index);
+
+#endif

@@ -1,0 +1,6 @@
+foreach(module arena link parse settings text wait)
+  add_executable(unit_${module} ${module}.c)
+  target_link_libraries(unit_${module} PRIVATE roundel_base ${CMOCKA_LIBRARY})
+  roundel_add_test(unit.${module} unit_${module})
+endforeach()
+target_link_libraries(unit_link PRIVATE roundel_link)

@@ -1,0 +1,177 @@
+/* The FIFO between two ranks, with both ends in this process. */
+#include <pthread.h>
+#include <stdlib.h>
+
+#include "link/link.h"
+#include "unit.h"
+
+enum {
+    SLOT_BYTES = 200,
+    STREAM_LENGTH = 50000
+};
+
+static char *memory;
+static bell bells[2];
+static link_end ends[2];
+
+static int open_link(void **state)
+{
+    (void)state;
+    memory = aligned_alloc(LINK_LINE_PAIR, link_bytes(SLOT_BYTES));
+    if (!memory)
+        return -1;
+    memset(memory, 0, link_bytes(SLOT_BYTES));
+    for (int side = 0; side < 2; side++)
+        link_open(&ends[side], memory, SLOT_BYTES, side, &bells[!side]);
+    return 0;
+}
+
+static int close_link(void **state)
+{
+    (void)state;
+    free(memory);
+    return 0;
+}
+
+/* A message's signature decides its length and its bytes. */
+static size_t length_of(uint64_t signature)
+{
+    return signature * 37 % (SLOT_BYTES + 1);
+}
+
+static bool try_send(link_end *l, uint64_t signature, bool paired)
+{
+    link_mailbox *m = link_outbox(l);
+    if (!m)
+        return false;
+    memset(link_payload(m, length_of(signature)), (int)signature, length_of(signature));
+    link_post(l, (link_header){.signature = signature, .scalar = ~signature}, paired);
+    return true;
+}
+
+static bool is_message(link_mailbox *m, uint64_t signature)
+{
+    const char *payload = link_payload(m, length_of(signature));
+    for (size_t i = 0; i < length_of(signature); i++)
+        if (payload[i] != (char)signature)
+            return false;
+    return m->header.signature == signature && m->header.scalar == ~signature;
+}
+
+static void receive(link_end *l, uint64_t signature, bool paired)
+{
+    link_mailbox *m = link_inbox(l);
+    assert_true(m && is_message(m, signature));
+    link_release(l, paired);
+}
+
+TEST(a_sender_runs_ahead_by_the_depth_and_no_more)
+{
+    assert_null(link_inbox(&ends[1]));
+    for (uint64_t i = 1; i <= LINK_DEPTH; i++)
+        assert_true(try_send(&ends[0], i, false));
+    for (uint64_t i = 1; i <= 100; i++) {
+        assert_null(link_outbox(&ends[0]));
+        receive(&ends[1], i, false);
+        assert_true(try_send(&ends[0], i + LINK_DEPTH, false));
+    }
+}
+
+static void exchange_messages(void)
+{
+    for (uint64_t i = 1; i <= 300; i++) {
+        assert_true(try_send(&ends[0], i, true));
+        assert_null(link_inbox(&ends[0]));
+        assert_true(try_send(&ends[1], 1000 + i, true));
+        receive(&ends[i % 2], i % 2 ? i : 1000 + i, true);
+        receive(&ends[!(i % 2)], i % 2 ? 1000 + i : i, true);
+    }
+}
+
+TEST(paired_messages_cross)
+{
+    exchange_messages();
+}
+
+/* Puts the link in the state that `count` exchanges would have left. */
+static void fast_forward(uint64_t count)
+{
+    for (link_end *l = ends; l < ends + 2; l++) {
+        l->sent = l->received = l->known_consumed = count;
+        for (uint64_t number = count - LINK_DEPTH; number < count; number++)
+            link_mailbox_at(l, number, l->side)->stamp = (number + 1) << LINK_LAG_BITS | 1;
+    }
+}
+
+TEST(counters_pass_32_bits)
+{
+    fast_forward((UINT64_C(1) << 24) - 101);
+    exchange_messages();
+    fast_forward((UINT64_C(1) << 32) - 101);
+    exchange_messages();
+}
+
+TEST(a_filler_does_not_pass_for_data)
+{
+    assert_true(try_send(&ends[0], 5, true));
+    receive(&ends[1], 5, false);
+    const link_mailbox *m = link_inbox(&ends[0]);
+    assert_true(m && m->header.signature == 0);
+}
+
+TEST(lent_memory_is_in_use_until_its_message_is_released)
+{
+    assert_non_null(link_outbox(&ends[0]));
+    link_post(&ends[0], (link_header){.signature = 1, .place = 4096}, true);
+    assert_true(try_send(&ends[1], 2, true));
+    receive(&ends[0], 2, true);
+    assert_non_null(link_inbox(&ends[1]));
+    assert_false(link_consumed(&ends[0], 1));
+    link_release(&ends[1], true);
+    assert_true(link_consumed(&ends[0], 1));
+}
+
+/* Runs of messages go one way, the other way, or both. Returns its end if all were right. */
+static void *stream_messages(void *end)
+{
+    link_end *l = end;
+    bool right = true;
+    for (uint64_t i = 1; i <= STREAM_LENGTH; i++) {
+        uint64_t sender = i / (1 + i / 1000 % 7) % 3;
+        bool paired = sender == 2;
+        waiter w = waiter_start(&bells[l->side], true);
+        while ((paired || sender == l->side) && !try_send(l, 2 * i + l->side, paired))
+            waiter_pause(&w);
+        if (sender == l->side)
+            continue;
+        while (!link_inbox(l))
+            waiter_pause(&w);
+        right = right && is_message(link_inbox(l), 2 * i + !l->side);
+        link_release(l, paired);
+    }
+    return right ? end : NULL;
+}
+
+TEST(two_threads_lose_and_spoil_nothing)
+{
+    pthread_t other;
+    void *result = NULL;
+    assert_int_equal(pthread_create(&other, NULL, stream_messages, &ends[1]), 0);
+    bool right = stream_messages(&ends[0]);
+    assert_int_equal(pthread_join(other, &result), 0);
+    assert_true(right && result);
+}
+
+#define WITH_LINK(test) cmocka_unit_test_setup_teardown(test, open_link, close_link)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        WITH_LINK(a_sender_runs_ahead_by_the_depth_and_no_more),
+        WITH_LINK(paired_messages_cross),
+        WITH_LINK(counters_pass_32_bits),
+        WITH_LINK(a_filler_does_not_pass_for_data),
+        WITH_LINK(lent_memory_is_in_use_until_its_message_is_released),
+        WITH_LINK(two_threads_lose_and_spoil_nothing)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,48 @@
+# A thin layer over CMake and CTest.
+#
+#   make                    builds the library, the program and the examples
+#   make demo [TEXT=file]   trains a small model on several ranks, then times all-reduce
+#   make deps               installs what `test`, `lint` and `format` need
+#   make test [TESTS=regex] runs the tests, or those whose names match
+#   make lint               checks the format, and runs clang-tidy, shellcheck, ruff and mypy
+#   make format             rewrites the code in the project's format
+#   make clean              removes the build tree
+
+BUILD ?= build
+JOBS ?= $(shell nproc)
+CMAKE_FLAGS ?=
+CTEST_FLAGS ?=
+
+CONFIGURE = cmake -S . -B "$(BUILD)" $(CMAKE_FLAGS)
+# The make that CMake starts gets its own job count, and not this one's flags.
+COMPILE = MAKEFLAGS=-s cmake --build "$(BUILD)" --parallel $(JOBS)
+
+.PHONY: all demo deps test lint format clean
+.NOTPARALLEL:
+
+all:
+	$(CONFIGURE)
+	$(COMPILE)
+
+demo: all
+	sh examples/demo.sh "$(BUILD)" $(if $(TEXT),"$$TEXT")
+
+deps:
+	.ci/deps
+
+test:
+	$(CONFIGURE) -DROUNDEL_TESTS=ON
+	$(COMPILE)
+	ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error \
+	    $(if $(TESTS),-R "$$TESTS") $(CTEST_FLAGS)
+
+lint:
+	$(CONFIGURE) -DROUNDEL_TESTS=ON
+	JOBS=$(JOBS) .ci/lint "$(BUILD)"
+
+format:
+	.ci/lint --fix
+
+clean:
+	if [ -f "$(BUILD)/CMakeCache.txt" ] && [ ! -f "$(BUILD)/CMakeLists.txt" ]; then \
+	    rm -rf "$(BUILD)"; fi

@@ -10,7 +10,6 @@ typedef struct record {
     rdl_type type;
     rdl_op op;
     int root;
-    bool shared;
 } record;
 
 /* Fails if the rank has not made that call, or has made too many since. */
@@ -27,15 +26,8 @@ static bool read_record(const roster *r, int rank, uint64_t number, record *out)
         .type = (rdl_type)(uint8_t)(details >> 8),
         .op = (rdl_op)(uint8_t)(details >> 16),
         .root = (int)(uint32_t)(details >> 24),
-        .shared = details >> JOURNAL_SHARED_BIT,
     };
     return atomic_load_explicit(&e->number, memory_order_acquire) == number;
-}
-
-bool journal_is_shared(const roster *r, int rank, uint64_t number)
-{
-    record noted;
-    return read_record(r, rank, number, &noted) && noted.shared;
 }
 
 static void append_call(const record *c, char *text, size_t capacity)
@@ -118,6 +110,12 @@ rdl_status journal_check(roster *r)
         if (peer != r->rank && explain_difference(r, peer))
             return roster_fail(r, RDL_MISMATCH);
     return roster_error(r);
+}
+
+rdl_status journal_fail_lost(roster *r, int peer)
+{
+    TRY(journal_check(r));
+    return roster_fail_lost(r, peer);
 }
 
 rdl_status journal_fail_mismatch(roster *r, int peer)

@@ -11,20 +11,9 @@
 #include "base/hash.h"
 #include "join/roster.h"
 
-typedef struct journal_mark {
-    uint64_t number; /* the first call is 1 */
-    uint64_t signature;
-} journal_mark;
-
-enum {
-    /* In `details`, above the fields that ranks must agree on. */
-    JOURNAL_SHARED_BIT = 63
-};
-
-/* Notes a call. `last` is the rank's previous mark, and becomes this call's. `shared` tells a GPU's
- * leader that the rank's buffers need no staging. */
-static inline void journal_note(roster *r, const call *c, bool shared, journal_mark *last)
+static inline journal_mark journal_note(roster *r, const call *c)
 {
+    journal_mark *last = &r->mark;
     uint64_t details = (uint64_t)c->kind | (uint64_t)c->type << 8 | (uint64_t)c->op << 16 |
                        (uint64_t)c->root << 24;
     uint64_t signature = hash_add(hash_add(last->signature + 1, details), c->count);
@@ -38,10 +27,10 @@ static inline void journal_note(roster *r, const call *c, bool shared, journal_m
     atomic_store_explicit(&e->number, 0, memory_order_relaxed);
     atomic_store_explicit(&e->signature, signature, memory_order_release);
     atomic_store_explicit(&e->count, c->count, memory_order_release);
-    atomic_store_explicit(&e->details, details | (uint64_t)shared << JOURNAL_SHARED_BIT,
-                          memory_order_release);
+    atomic_store_explicit(&e->details, details, memory_order_release);
     atomic_store_explicit(&e->number, last->number, memory_order_release);
     atomic_store_explicit(&r->self->calls, last->number, memory_order_release);
+    return *last;
 }
 
 static inline uint64_t journal_calls(const roster *r, int rank)
@@ -49,15 +38,15 @@ static inline uint64_t journal_calls(const roster *r, int rank)
     return atomic_load_explicit(&r->page->members[rank].calls, memory_order_acquire);
 }
 
-/* Whether `rank` has noted call `number`, and said that its buffers are shared. */
-bool journal_is_shared(const roster *r, int rank, uint64_t number);
-
 /* Appends such as "call 7 (all_reduce of 1024 float32)". */
 void journal_describe(const roster *r, uint64_t number, char *text, size_t capacity);
 
 /* Fails the communicator if this rank's calls differ from a peer's, as far as both have come.
  * Returns roster_error(). */
 rdl_status journal_check(roster *r);
+
+/* As roster_fail_lost(), unless a difference in the calls explains why `peer` did not stay. */
+rdl_status journal_fail_lost(roster *r, int peer);
 
 /* Fails the communicator because `peer` sent the wrong signature. */
 rdl_status journal_fail_mismatch(roster *r, int peer);

@@ -64,6 +64,8 @@ static rdl_status call_rank_0(const rendezvous_request *request, patience *time,
         TRY(socket_connect(&request->invitation, fd));
         if (*fd >= 0)
             return RDL_OK;
+        if (request->parent)
+            TRY(roster_error(request->parent));
         int64_t now = clock_now();
         if (now > time->deadline) {
             char waited[32] = "";

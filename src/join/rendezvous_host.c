@@ -11,6 +11,7 @@
 
 /* After a failure, ranks that are just arriving still hear why. */
 #define LINGER SECOND
+#define LOOK_AT_PARENT (50 * MILLISECOND)
 
 enum {
     /* Room for callers that have not said hello, beyond one for each rank. */
@@ -206,6 +207,19 @@ static void poll_connections(host *h, struct pollfd *open, int64_t until)
         h->watched[i].revents = (short)(h->watched[i].fd >= 0 ? open[count++].revents : 0);
 }
 
+static int64_t next_look(host *h, int64_t now)
+{
+    const roster *parent = h->request->parent;
+    int64_t next = h->time->deadline < h->time->warn_at ? h->time->deadline : h->time->warn_at;
+    if (!parent)
+        return next;
+    if (h->failure == RDL_OK && roster_has_failed(parent)) {
+        fail(h, roster_error(parent));
+        h->time->deadline = 0; /* late ranks see the parent's error for themselves */
+    }
+    return next < now + LOOK_AT_PARENT ? next : now + LOOK_AT_PARENT;
+}
+
 static rdl_status await_everyone(host *h)
 {
     for (int rank = 1; rank < h->size; rank++)
@@ -223,9 +237,7 @@ static rdl_status await_everyone(host *h)
             log_line(h->request->settings->log, LOG_WARN, 0, "%s", text);
             h->time->warn_at = FOREVER;
         }
-        poll_connections(h, h->watched + h->watched_count,
-                         h->time->deadline < h->time->warn_at ? h->time->deadline
-                                                              : h->time->warn_at);
+        poll_connections(h, h->watched + h->watched_count, next_look(h, now));
         for (int i = h->watched_count - 1; i >= 0; i--) {
             if (!h->watched[i].revents || h->watched[i].fd < 0)
                 continue;

@@ -8,10 +8,14 @@ enum {
     LARGEST_PAGE = 64 * 1024
 };
 
+size_t roster_whole_pages(size_t bytes)
+{
+    return (bytes + LARGEST_PAGE - 1) / LARGEST_PAGE * LARGEST_PAGE;
+}
+
 size_t roster_bytes(int size)
 {
-    size_t bytes = sizeof(roster_page) + (size_t)size * sizeof(member);
-    return (bytes + LARGEST_PAGE - 1) / LARGEST_PAGE * LARGEST_PAGE;
+    return roster_whole_pages(sizeof(roster_page) + (size_t)size * sizeof(member));
 }
 
 rdl_status roster_enrol(roster *r, int rank, const member_identity *identity)

@@ -29,7 +29,12 @@ typedef struct member_identity {
     unsigned char device[16];
 } member_identity;
 
-/* See journal.h. */
+/* These two belong to journal.h. */
+typedef struct journal_mark {
+    uint64_t number; /* the first call is 1 */
+    uint64_t signature;
+} journal_mark;
+
 typedef struct journal_entry {
     _Atomic uint64_t number;
     _Atomic uint64_t signature;
@@ -67,11 +72,14 @@ typedef struct roster {
     int rank;
     int size;
     bool crowded;
+    journal_mark mark; /* of this rank's latest call */
     segment *segment;
     char *payload;      /* the page-aligned rest of the shared memory, for the executors */
     arena_view *arenas; /* by rank; unopened for ranks of this process */
 } roster;
 
+/* Rounds up to a multiple of the largest page that a machine may have. */
+size_t roster_whole_pages(size_t bytes);
 size_t roster_bytes(int size);
 
 /* For rank 0, before any other rank sees the page. */

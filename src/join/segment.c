@@ -2,11 +2,13 @@
 
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/wait.h"
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static segment *segments;
@@ -53,13 +55,15 @@ static rdl_status find_or_map(int fd, ino_t inode, size_t bytes, size_t local_by
     (void)madvise(shared, bytes, MADV_DONTFORK);
     (void)madvise(shared, bytes, MADV_DONTDUMP); /* a core dump would fill every sparse page */
     segment *s = malloc(sizeof *s);
-    void *local = calloc(1, local_bytes + 1);
+    size_t lines = local_bytes / CACHE_LINE + 1;
+    void *local = aligned_alloc(CACHE_LINE, lines * CACHE_LINE);
     if (!s || !local) {
         free(s);
         free(local);
         (void)munmap(shared, bytes);
         return error_no_memory("a communicator");
     }
+    memset(local, 0, lines * CACHE_LINE);
     *s = (segment){shared, local, bytes, segments, inode, getpid(), 1};
     *out = segments = s;
     return RDL_OK;

@@ -1,5 +1,6 @@
 /* A communicator's shared memory: one sparse memfd, which vanishes with its last mapping. Ranks of
- * one process share one mapping, and with it some private memory. Both start as zeros. */
+ * one process share one mapping, and with it some private memory. Both start as zeros,
+ * on a cache line. */
 #ifndef ROUNDEL_JOIN_SEGMENT_H
 #define ROUNDEL_JOIN_SEGMENT_H
 

@@ -110,16 +110,22 @@ static inline void link_post(link_end *l, link_header header, bool paired)
     link_stamp(l, m);
 }
 
+/* Where the next message will be. It may be read once link_inbox() has returned it. */
+static inline link_mailbox *link_next_inbox(const link_end *l)
+{
+    return link_mailbox_at(l, l->received, l->side ^ 1);
+}
+
 /* The next message, or NULL if it has not come. It stays there until link_release(). */
 static inline link_mailbox *link_inbox(link_end *l)
 {
-    link_mailbox *m = link_mailbox_at(l, l->received, l->side ^ 1);
+    link_mailbox *m = link_next_inbox(l);
     return link_holds(l, m, l->received + 1) ? m : NULL;
 }
 
 static inline void link_release(link_end *l, bool paired)
 {
-    bool lent = link_mailbox_at(l, l->received, l->side ^ 1)->header.place != 0;
+    bool lent = link_next_inbox(l)->header.place != 0;
     l->received++;
     if (!paired) {
         /* No real call has the signature 0, so a peer that expected data sees a mismatch. */

@@ -1,0 +1,44 @@
+/* One rank of a communicator. Users hold a handle to it (handle.h), never this pointer. */
+#ifndef ROUNDEL_COMM_COMMUNICATOR_H
+#define ROUNDEL_COMM_COMMUNICATOR_H
+
+#include "comm/operators.h"
+#include "comm/watchdog.h"
+#include "exec/executor.h"
+#include "join/invitation.h"
+
+typedef struct communicator {
+    roster roster;
+    executor *executor; /* runs the user's calls */
+    executor *host;     /* the same one, or on a device the one for the library's own exchanges */
+    rdl_device *device;
+    watchdog watchdog;
+    operator_table operators;
+    _Atomic bool error_was_told;
+    settings settings;
+} communicator;
+
+typedef struct communicator_request {
+    invitation invitation;
+    int rank;
+    int size;
+    rdl_device *device;
+    const settings *settings;
+    int64_t start_timeout;
+    const roster *parent; /* of a split, or NULL */
+} communicator_request;
+
+/* Refuses what can be refused without any peer. */
+rdl_status communicator_check_request(const communicator_request *request);
+rdl_status communicator_create(const communicator_request *request, rdl_comm **handle);
+void communicator_free(communicator *comm);
+
+/* Every status on its way to the user passes through here. */
+static inline rdl_status communicator_tell(communicator *comm, rdl_status status)
+{
+    if (status != RDL_OK && roster_has_failed(&comm->roster))
+        atomic_store_explicit(&comm->error_was_told, true, memory_order_relaxed);
+    return status;
+}
+
+#endif

@@ -1,0 +1,111 @@
+/* The public ways to make a communicator from nothing. */
+#include <stdlib.h>
+
+#include "base/thread.h"
+#include "comm/communicator.h"
+
+/* Threads of one process are all there from the start, so a long wait means that one has failed. */
+#define LONGEST_START_OF_THREADS (30 * SECOND)
+
+rdl_status rdl_comm_create(const rdl_unique_id *id, int size, int rank, rdl_device *device,
+                           const rdl_config *config, rdl_comm **comm)
+{
+    REQUIRE(comm, "rdl_comm_create: `comm` is NULL");
+    *comm = NULL;
+    settings resolved;
+    TRY(settings_resolve(config, &resolved));
+    communicator_request request = {.rank = rank,
+                                    .size = size,
+                                    .device = device,
+                                    .settings = &resolved,
+                                    .start_timeout = resolved.timeout};
+    TRY(invitation_from_id(id, &request.invitation));
+    return communicator_create(&request, comm);
+}
+
+rdl_status rdl_comm_create_from_env(rdl_device *device, const rdl_config *config, rdl_comm **comm)
+{
+    REQUIRE(comm, "rdl_comm_create_from_env: `comm` is NULL");
+    *comm = NULL;
+    settings resolved;
+    TRY(settings_resolve(config, &resolved));
+    communicator_request request = {
+        .device = device, .settings = &resolved, .start_timeout = resolved.timeout};
+    TRY(invitation_from_launcher(&resolved, &request.invitation, &request.rank, &request.size));
+    return communicator_create(&request, comm);
+}
+
+/* Each rank joins from a thread of its own, as it would in any other job. */
+typedef struct founder {
+    communicator_request request;
+    rdl_comm **comm;
+    pthread_t thread;
+    pthread_mutex_t *gate; /* held until every thread has started, or one could not */
+    batch *outcome;
+} founder;
+
+static void *found(void *argument)
+{
+    founder *f = argument;
+    (void)pthread_mutex_lock(f->gate);
+    (void)pthread_mutex_unlock(f->gate);
+    if (f->comm)
+        batch_fail(f->outcome, communicator_create(&f->request, f->comm));
+    return NULL;
+}
+
+static rdl_status found_all(const communicator_request *common, rdl_device *const *devices,
+                            founder *founders, rdl_comm **comms)
+{
+    pthread_mutex_t gate = PTHREAD_MUTEX_INITIALIZER;
+    batch outcome = {.status = RDL_OK};
+    int started = 0;
+    rdl_status status = RDL_OK;
+    (void)pthread_mutex_lock(&gate);
+    while (started < common->size && status == RDL_OK) {
+        founder *f = &founders[started];
+        *f = (founder){.request = *common, .gate = &gate, .outcome = &outcome};
+        f->request.rank = started;
+        f->request.device = devices ? devices[started] : NULL;
+        status = communicator_check_request(&f->request);
+        if (status == RDL_OK)
+            status = thread_start(&f->thread, "roundel-start", found, f);
+        started += status == RDL_OK;
+    }
+    batch_fail(&outcome, status);
+    for (int rank = 0; rank < started && status == RDL_OK; rank++)
+        founders[rank].comm = &comms[rank];
+    (void)pthread_mutex_unlock(&gate);
+    for (int rank = 0; rank < started; rank++)
+        (void)pthread_join(founders[rank].thread, NULL);
+    for (int rank = 0; rank < started && outcome.status != RDL_OK; rank++) {
+        if (comms[rank])
+            (void)rdl_comm_destroy(comms[rank]);
+        comms[rank] = NULL;
+    }
+    return batch_result(&outcome);
+}
+
+rdl_status rdl_comm_create_all(int size, rdl_device *const *devices, const rdl_config *config,
+                               rdl_comm **comms)
+{
+    REQUIRE(comms, "rdl_comm_create_all: `comms` is NULL");
+    settings resolved;
+    TRY(settings_resolve(config, &resolved));
+    communicator_request common = {.size = size,
+                                   .device = devices && size > 0 ? devices[0] : NULL,
+                                   .settings = &resolved,
+                                   .start_timeout = LONGEST_START_OF_THREADS};
+    TRY(communicator_check_request(&common));
+    for (int rank = 0; rank < size; rank++) {
+        REQUIRE(!devices || devices[rank], "rdl_comm_create_all: devices[%d] is NULL", rank);
+        comms[rank] = NULL;
+    }
+    TRY(invitation_random(&common.invitation, sizeof common.invitation));
+    founder *founders = calloc((size_t)size, sizeof *founders);
+    if (!founders)
+        return error_no_memory("start-up");
+    rdl_status status = found_all(&common, devices, founders, comms);
+    free(founders);
+    return status;
+}

@@ -1,0 +1,122 @@
+/* The public calls that ask about a communicator, wait for it, and end it. */
+#include "comm/check.h"
+#include "comm/handle.h"
+#include "join/journal.h"
+
+typedef struct identity {
+    int rank;
+    int size;
+    rdl_device *device;
+} identity;
+
+static rdl_status identify(const rdl_comm *handle, const void *result, identity *who)
+{
+    communicator *comm = NULL;
+    REQUIRE(result, "the place for the result is NULL");
+    TRY(handle_visit(handle, &comm));
+    *who = (identity){comm->roster.rank, comm->roster.size, comm->device};
+    handle_end_visit(handle);
+    return RDL_OK;
+}
+
+rdl_status rdl_comm_rank(const rdl_comm *comm, int *rank)
+{
+    identity who;
+    TRY(identify(comm, rank, &who));
+    *rank = who.rank;
+    return RDL_OK;
+}
+
+rdl_status rdl_comm_size(const rdl_comm *comm, int *size)
+{
+    identity who;
+    TRY(identify(comm, size, &who));
+    *size = who.size;
+    return RDL_OK;
+}
+
+rdl_status rdl_comm_device(const rdl_comm *comm, rdl_device **device)
+{
+    identity who;
+    TRY(identify(comm, (const void *)device, &who));
+    *device = who.device;
+    return RDL_OK;
+}
+
+rdl_status rdl_comm_algorithm(const rdl_comm *comm, rdl_collective collective, size_t count,
+                              rdl_type type, const char **name)
+{
+    communicator *self = NULL;
+    REQUIRE(name, "rdl_comm_algorithm: `name` is NULL");
+    REQUIRE(rdl_collective_name(collective), "%d is not a collective", (int)collective);
+    TRY(check_type(type));
+    TRY(handle_visit(comm, &self));
+    call c = {collective, type, .count = collective == RDL_BARRIER ? 0 : count};
+    *name = self->executor->ops->algorithm(self->executor, &c);
+    handle_end_visit(comm);
+    return RDL_OK;
+}
+
+static rdl_status finish_work(communicator *comm)
+{
+    TRY(comm->executor->ops->synchronize(comm->executor));
+    return journal_check(&comm->roster);
+}
+
+rdl_status rdl_comm_synchronize(rdl_comm *comm)
+{
+    communicator *self = NULL;
+    TRY(handle_enter(comm, &self));
+    return handle_exit(comm, finish_work(self));
+}
+
+rdl_status rdl_comm_error(rdl_comm *comm)
+{
+    communicator *self = NULL;
+    TRY(handle_visit(comm, &self));
+    rdl_status status = communicator_tell(self, watchdog_inspect(&self->watchdog));
+    handle_end_visit(comm);
+    return status;
+}
+
+rdl_status rdl_comm_abort(rdl_comm *comm)
+{
+    communicator *self = NULL;
+    TRY(handle_visit(comm, &self));
+    roster *r = &self->roster;
+    /* A rank often aborts because it has heard of a death, and then that is the news. */
+    int dead = roster_find_dead(r);
+    (void)communicator_tell(
+        self, dead >= 0 ? roster_fail_lost(r, dead)
+                        : roster_fail(r, error_set(RDL_ABORTED, "rank %d aborted the communicator",
+                                                   r->rank)));
+    handle_end_visit(comm);
+    return RDL_OK;
+}
+
+/* On a failed communicator, another thread's call is about to return. */
+static rdl_status enter_to_destroy(rdl_comm *handle, communicator **comm)
+{
+    for (waiter w = waiter_start(NULL, true);; waiter_pause(&w)) {
+        rdl_status status = handle_enter(handle, comm);
+        if (status != RDL_INVALID_USAGE)
+            return status;
+        TRY(handle_visit(handle, comm));
+        bool failed = roster_has_failed(&(*comm)->roster);
+        handle_end_visit(handle);
+        if (!failed)
+            return status;
+    }
+}
+
+rdl_status rdl_comm_destroy(rdl_comm *comm)
+{
+    communicator *self = NULL;
+    TRY(enter_to_destroy(comm, &self));
+    if (finish_work(self) == RDL_MISMATCH && !atomic_load(&self->error_was_told))
+        log_line(self->settings.log, LOG_WARN, self->roster.rank,
+                 "destroyed with an error that no call reported: %s", rdl_last_error());
+    handle_close(comm);
+    communicator_free(self);
+    return RDL_OK;
+}

@@ -1,0 +1,88 @@
+/* The collective calls that trade a few words on the host, whatever the communicator's kind. */
+#include <stdlib.h>
+
+#include "comm/group.h"
+#include "comm/handle.h"
+
+static rdl_status gather_on_host(communicator *comm, const void *own, void *all, size_t bytes)
+{
+    TRY(roster_error(&comm->roster));
+    task t = {
+        .call = {RDL_ALL_GATHER, RDL_UINT8, .count = bytes, .send = own, .recv = all},
+    };
+    return comm->host->ops->run(comm->host, &t);
+}
+
+static rdl_status discover_offsets(communicator *comm, size_t count, size_t *offsets)
+{
+    REQUIRE(offsets, "rdl_all_gather_offsets: `offsets` is NULL");
+    TRY(gather_on_host(comm, &count, offsets + 1, sizeof count));
+    offsets[0] = 0;
+    for (int r = 0; r < comm->roster.size; r++)
+        REQUIRE(!__builtin_add_overflow(offsets[r], offsets[r + 1], &offsets[r + 1]),
+                "the counts of ranks 0 to %d overflow a size_t", r);
+    return RDL_OK;
+}
+
+rdl_status rdl_all_gather_offsets(rdl_comm *comm, size_t count, size_t *offsets)
+{
+    communicator *self = NULL;
+    TRY(group_forbid(__func__));
+    TRY(handle_enter(comm, &self));
+    return handle_exit(comm, discover_offsets(self, count, offsets));
+}
+
+/* Every rank proposes an id, and each part takes that of its first rank. */
+typedef struct wish {
+    int color;
+    int key;
+    rdl_unique_id id;
+} wish;
+
+static rdl_status place_in_part(const wish *wishes, const roster *r, communicator_request *request)
+{
+    const wish *own = &wishes[r->rank];
+    const wish *first = NULL;
+    for (const wish *other = wishes; other < wishes + r->size; other++) {
+        if (other->color != own->color)
+            continue;
+        request->size++;
+        request->rank += other->key < own->key || (other->key == own->key && other < own);
+        first = !first || other->key < first->key ? other : first;
+    }
+    return invitation_from_id(first ? &first->id : NULL, &request->invitation);
+}
+
+static rdl_status split(communicator *comm, wish own, const rdl_config *config, rdl_comm **part)
+{
+    REQUIRE(own.color >= 0 || own.color == RDL_NO_COLOR,
+            "the color is %d, but must be RDL_NO_COLOR or at least 0", own.color);
+    settings resolved = comm->settings;
+    if (config)
+        TRY(settings_resolve(config, &resolved));
+    TRY(rdl_unique_id_create(&own.id));
+    wish *wishes = calloc((size_t)comm->roster.size, sizeof *wishes);
+    if (!wishes)
+        return error_no_memory("a split");
+    communicator_request request = {
+        .device = comm->device, .settings = &resolved, .start_timeout = resolved.timeout};
+    rdl_status status = gather_on_host(comm, &own, wishes, sizeof own);
+    if (status == RDL_OK)
+        status = place_in_part(wishes, &comm->roster, &request);
+    free(wishes);
+    if (status != RDL_OK || own.color == RDL_NO_COLOR)
+        return status;
+    request.parent = &comm->roster;
+    return communicator_create(&request, part);
+}
+
+rdl_status rdl_comm_split(rdl_comm *comm, int color, int key, const rdl_config *config,
+                          rdl_comm **part)
+{
+    communicator *self = NULL;
+    REQUIRE(part, "rdl_comm_split: `part` is NULL");
+    *part = NULL;
+    TRY(group_forbid(__func__));
+    TRY(handle_enter(comm, &self));
+    return handle_exit(comm, split(self, (wish){.color = color, .key = key}, config, part));
+}

@@ -1,0 +1,190 @@
+#include "comm/watchdog.h"
+
+#include "base/text.h"
+#include "base/thread.h"
+#include "join/journal.h"
+
+#define TICK (20 * MILLISECOND)
+/* A rank may die just after its part of the last call. Its peers get this long to finish theirs. */
+#define GRACE (300 * MILLISECOND)
+
+enum {
+    RANKS_FOR_A_TICK = 64, /* every rank looks at every other, so many ranks look less often */
+    IDLE_TICKS_BEFORE_DOZING = 5
+};
+
+/* What the thread remembers from one look to the next. */
+typedef struct vigil {
+    uint64_t progress;
+    uint64_t activity;
+    int64_t moved_at;
+    int64_t death_seen_at; /* 0 if none has been */
+    bool warned;
+    int idle_ticks;
+} vigil;
+
+static executor_view observe(watchdog *w)
+{
+    executor_view view = w->executors[0]->ops->observe(w->executors[0]);
+    if (w->executors[1] == w->executors[0])
+        return view;
+    executor_view beside = w->executors[1]->ops->observe(w->executors[1]);
+    executor_view both = view.outstanding ? view : beside;
+    both.progress = view.progress + beside.progress;
+    both.unseen = view.unseen;
+    return both;
+}
+
+static bool is_in_call(const watchdog *w)
+{
+    return atomic_load_explicit(&w->activity, memory_order_relaxed) % 2 == 1;
+}
+
+bool watchdog_sees_work(watchdog *w)
+{
+    return is_in_call(w) || observe(w).outstanding;
+}
+
+static bool has_not_called(const roster *r, int rank, const executor_view *view)
+{
+    return journal_calls(r, rank) < view->call;
+}
+
+static void describe_wait(const watchdog *w, const executor_view *view, int64_t waited, char *text,
+                          size_t capacity)
+{
+    const roster *r = w->roster;
+    bool missing[ROSTER_MAX_RANKS];
+    char ranks[ERROR_TEXT_BYTES / 2] = "";
+    for (int rank = 0; rank < r->size; rank++)
+        missing[rank] = has_not_called(r, rank, view);
+    int count = text_append_ranks(ranks, sizeof ranks, missing, r->size);
+    text_append_duration(text, capacity, waited);
+    text_append(text, capacity, " in ");
+    if (view->call > 0)
+        journal_describe(r, view->call, text, capacity);
+    else
+        text_append(text, capacity, "a send or receive");
+    if (count > 0)
+        text_append(text, capacity, ": %s %s missing", ranks, count == 1 ? "is" : "are");
+    else if (view->blocker >= 0)
+        text_append(text, capacity, ": rank %d has not done its part", view->blocker);
+    else
+        text_append(text, capacity, ": every rank made the call, but a stream has not reached it");
+}
+
+static void mind_the_time(watchdog *w, vigil *v, const executor_view *view, int64_t waited)
+{
+    const settings *s = w->settings;
+    char text[ERROR_TEXT_BYTES - 32] = "";
+    if (waited >= s->timeout) {
+        describe_wait(w, view, s->timeout, text, sizeof text);
+        (void)roster_fail(w->roster, error_set(RDL_TIMEOUT, "timed out after %s", text));
+    } else if (waited >= s->warn_after && !v->warned) {
+        v->warned = true;
+        describe_wait(w, view, s->warn_after, text, sizeof text);
+        log_line(s->log, LOG_WARN, w->roster->rank, "still waiting after %s", text);
+    }
+}
+
+/* The state is read first: the count of a rank that is gone is final. */
+static void fail_if_needed_rank_is_gone(roster *r, const executor_view *view)
+{
+    for (int rank = 0; rank < r->size; rank++)
+        if (roster_state(r, rank) != MEMBER_PRESENT && has_not_called(r, rank, view))
+            (void)journal_fail_lost(r, rank);
+}
+
+static void look(watchdog *w, vigil *v)
+{
+    roster *r = w->roster;
+    int64_t now = clock_now();
+    int dead = roster_find_dead(r);
+    executor_view view = observe(w);
+    uint64_t activity = atomic_load_explicit(&w->activity, memory_order_relaxed);
+    bool busy = view.outstanding || view.unseen || dead >= 0 || is_in_call(w);
+    v->idle_ticks = busy || activity != v->activity ? 0 : v->idle_ticks + 1;
+    v->activity = activity;
+    if (journal_check(r) != RDL_OK)
+        return;
+    if (dead >= 0 && v->death_seen_at == 0)
+        v->death_seen_at = now;
+    if (dead >= 0 && now - v->death_seen_at >= GRACE)
+        (void)roster_fail_lost(r, dead);
+    if (!view.outstanding || view.progress != v->progress || v->moved_at == 0) {
+        v->progress = view.progress;
+        v->moved_at = view.outstanding ? now : 0;
+        v->warned = false;
+        return;
+    }
+    fail_if_needed_rank_is_gone(r, &view);
+    mind_the_time(w, v, &view, now - v->moved_at);
+}
+
+static int64_t time_to_next_look(watchdog *w, const vigil *v)
+{
+    if (v->idle_ticks > IDLE_TICKS_BEFORE_DOZING && atomic_load(&w->dozing))
+        return FOREVER;
+    if (v->idle_ticks >= IDLE_TICKS_BEFORE_DOZING)
+        atomic_store(&w->dozing, true);
+    return TICK * (1 + w->roster->size / RANKS_FOR_A_TICK);
+}
+
+static void *keep_watch(void *argument)
+{
+    watchdog *w = argument;
+    roster *r = w->roster;
+    bell *alarm = &r->self->watchdog_bell;
+    roster_hold_life(r);
+    atomic_store(&w->holds_life, true);
+    /* Until start-up is over, some peers do not hold their lives yet. */
+    vigil v = {.idle_ticks = IDLE_TICKS_BEFORE_DOZING + 1};
+    bool unblocked = false;
+    for (;;) {
+        uint32_t heard = bell_listen(alarm);
+        bool stopping = atomic_load(&w->stopping);
+        if (!stopping && !roster_has_failed(r) && atomic_load(&w->activity) > 0)
+            look(w, &v);
+        bool failed = roster_has_failed(r);
+        if (failed && !unblocked && w->executors[0]->ops->unblock)
+            w->executors[0]->ops->unblock(w->executors[0]);
+        unblocked = failed;
+        if (stopping)
+            break;
+        bell_sleep(alarm, heard, failed ? FOREVER : time_to_next_look(w, &v));
+    }
+    roster_leave(r);
+    roster_drop_life(r);
+    return NULL;
+}
+
+rdl_status watchdog_start(watchdog *w, roster *r, const settings *resolved, executor *main,
+                          executor *beside)
+{
+    *w = (watchdog){.dozing = true, .roster = r, .settings = resolved, .executors = {main, beside}};
+    TRY(thread_start(&w->thread, "roundel-watch", keep_watch, w));
+    w->started = true;
+    for (waiter patient = waiter_start(NULL, true); !atomic_load(&w->holds_life);)
+        waiter_pause(&patient);
+    return RDL_OK;
+}
+
+void watchdog_stop(watchdog *w)
+{
+    if (!w->started)
+        return;
+    atomic_store(&w->stopping, true);
+    bell_ring(&w->roster->self->watchdog_bell);
+    (void)pthread_join(w->thread, NULL);
+}
+
+rdl_status watchdog_inspect(watchdog *w)
+{
+    roster *r = w->roster;
+    TRY(journal_check(r));
+    int dead = roster_find_dead(r);
+    /* Work that is under way may not need the dead rank any more, so that is left to look(). */
+    if (!watchdog_sees_work(w) && dead >= 0)
+        return roster_fail_lost(r, dead);
+    return roster_error(r);
+}

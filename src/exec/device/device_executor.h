@@ -1,0 +1,17 @@
+/* The executor for a device: it puts calls on streams, and one leader's kernel does the work. */
+#ifndef ROUNDEL_EXEC_DEVICE_DEVICE_EXECUTOR_H
+#define ROUNDEL_EXEC_DEVICE_DEVICE_EXECUTOR_H
+
+#include "device/device.h"
+#include "exec/executor.h"
+
+executor_space device_executor_space(const settings *resolved, int size);
+
+/* `shared` and `local` are its space, which starts as zeros. */
+rdl_status device_executor_create(roster *r, const settings *resolved, rdl_device *device,
+                                  char *shared, void *local, executor **created);
+
+/* Once every rank has created its executor, each calls this, and waits for the leader. */
+rdl_status device_executor_connect(executor *x);
+
+#endif

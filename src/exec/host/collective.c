@@ -1,0 +1,316 @@
+/* Runs a collective: slice by slice, and within a slice step by step. */
+#include "exec/host/parcel.h"
+#include "join/journal.h"
+
+/* The running slice of a span. */
+typedef struct piece {
+    char *data;
+    size_t count;
+    size_t bytes;
+} piece;
+
+static inline piece piece_of(const host *h, span s)
+{
+    const cursor *at = &h->cursor;
+    const call *c = at->shape.call;
+    const reduce_type_info *type = &reduce_types[c->type];
+    size_t left = s.count > at->first ? s.count - at->first : 0;
+    size_t count = left < at->slice ? left : at->slice;
+    if (s.buffer == SPAN_PARTIAL)
+        return (piece){h->partial, count, count * type->partial_size};
+    if (s.buffer == SPAN_WIRE || count == 0)
+        return (piece){h->wire, count, count * type->size};
+    char *buffer = s.buffer == SPAN_INPUT ? (char *)c->send : c->recv;
+    return (piece){buffer + (s.offset + at->first) * type->size, count, count * type->size};
+}
+
+static inline bool pair_is_over(const cursor *at, int rank)
+{
+    const call *c = at->shape.call;
+    return at->first > 0 && c->send_counts && algorithm_pair_span(c, rank) <= at->first;
+}
+
+static inline uint64_t place_on_loan(const cursor *at, span s, piece p, bool local)
+{
+    return s.buffer <= SPAN_OUTPUT ? loan_place(&at->loans[s.buffer], local, p.data, p.bytes) : 0;
+}
+
+static void weigh_buffers(host *h, const call *c)
+{
+    cursor *at = &h->cursor;
+    size_t size = reduce_types[c->type].size;
+    call_extents extents = call_measure(c, at->shape.rank, at->shape.size);
+    if (!(c->send == c->recv && at->algorithm->overwrites_input))
+        at->loans[SPAN_INPUT] = loan_of(c->send, extents.send * size);
+    at->loans[SPAN_OUTPUT] = loan_of(c->recv, extents.recv * size);
+    /* In place, the lines to be written have just been read. */
+    at->streaming = c->send != c->recv && (extents.send + extents.recv) * size > h->streaming_bytes;
+}
+
+static void begin(host *h, task *t)
+{
+    cursor *at = &h->cursor;
+    const call *c = &t->call;
+    const reduce_type_info *type = &reduce_types[c->type];
+    at->algorithm = algorithm_choose(&h->choice, c);
+    at->shape.call = c;
+    at->slice = h->slot >> __builtin_ctz(at->algorithm->widens ? type->partial_size : type->size);
+    at->longest = algorithm_longest_span(at->algorithm, &at->shape);
+    at->first = 0;
+    at->number = 0;
+    at->phase = PHASE_PLAN;
+    at->has_lent = at->streaming = false;
+    at->loans[SPAN_INPUT].allowed = at->loans[SPAN_OUTPUT].allowed = false;
+    if (at->longest * type->size >= LEAST_BYTES_TO_LEND)
+        weigh_buffers(h, c);
+}
+
+/* The journal cannot hold the counts of an all-to-all-v, so its messages carry them. */
+static inline uint64_t scalar_for(const call *c, span s)
+{
+    return c->send_counts ? s.count : c->scalar;
+}
+
+static outcome refuse(host *h, const task *t, const transfer *from, const link_header *header)
+{
+    roster *r = h->base.roster;
+    if (header->signature != t->mark.signature)
+        (void)journal_fail_mismatch(r, from->peer);
+    else
+        (void)journal_fail_message(r, "all_to_all_v",
+                                   (journal_end){from->peer, t->call.type, header->scalar},
+                                   (journal_end){r->rank, t->call.type, from->span.count});
+    return TASK_FAILED;
+}
+
+static inline outcome await_source(host *h, task *t, const transfer *from, link_mailbox **m)
+{
+    *m = link_inbox(&h->peers[from->peer].collective);
+    if (!*m)
+        return task_block(t, from->peer);
+    const link_header *header = &(*m)->header;
+    if (header->signature != t->mark.signature ||
+        (t->call.send_counts && header->scalar != from->span.count))
+        return refuse(h, t, from, header);
+    return TASK_DONE;
+}
+
+static outcome store_sources(host *h, task *t)
+{
+    cursor *at = &h->cursor;
+    const step *s = &at->step;
+    bool streaming = at->streaming && s->send_count == 0;
+    for (; at->index < s->source_count; at->index++) {
+        const transfer *from = &s->sources[at->index];
+        piece p = piece_of(h, from->span);
+        if (from->peer == at->shape.rank) {
+            char *to = piece_of(h, s->result).data;
+            if (to != p.data)
+                host_copy(h, to, p.data, p.bytes, at->streaming);
+        } else if (!pair_is_over(at, from->peer)) {
+            link_mailbox *m = NULL;
+            outcome arrival = await_source(h, t, from, &m);
+            if (arrival != TASK_DONE)
+                return arrival;
+            const char *payload = parcel_open(h, from->peer, m, p.bytes);
+            if (payload)
+                host_copy(h, p.data, payload, p.bytes, streaming);
+            if (!parcel_close(h))
+                return TASK_FAILED;
+            link_release(&h->peers[from->peer].collective, s->sources_paired);
+        }
+    }
+    return TASK_DONE;
+}
+
+static inline bool wants_board(const step *s, size_t bytes)
+{
+    return s->sends_alike && s->send_count > 1 && bytes >= LEAST_BYTES_FOR_BOARD;
+}
+
+static char *take_board(host *h, task *t)
+{
+    char *buffer = board_take(h, &t->awaited);
+    if (buffer)
+        h->cursor.shared_place = place_of(PLACE_SHARED, (uint64_t)(buffer - h->shared));
+    return buffer;
+}
+
+/* Finds where the step's sends want the result, so that it is written there as it is made. An
+ * unpaired source is answered through the very mailbox that a send might use, so that rules it out.
+ */
+static outcome find_outlet(host *h, task *t, piece result, char **outlet)
+{
+    cursor *at = &h->cursor;
+    const step *s = &at->step;
+    if (s->send_count == 0 || !s->sends_alike || !s->sources_paired ||
+        (!at->streaming && place_on_loan(at, s->result, result, h->all_local)))
+        return TASK_DONE;
+    if (wants_board(s, result.bytes)) {
+        *outlet = take_board(h, t);
+        return *outlet ? TASK_DONE : TASK_BLOCKED;
+    }
+    if (s->send_count == 1) {
+        link_mailbox *m = link_outbox(&h->peers[s->sends[0].peer].collective);
+        if (!m)
+            return task_block(t, s->sends[0].peer);
+        *outlet = link_payload(m, result.bytes);
+        at->packed = true;
+    }
+    return TASK_DONE;
+}
+
+static bool open_operands(host *h, const call *c)
+{
+    const step *s = &h->cursor.step;
+    for (int i = 0; i < s->source_count; i++) {
+        const transfer *from = &s->sources[i];
+        piece p = piece_of(h, from->span);
+        reduce_source *operand = &h->operands[i];
+        *operand = (reduce_source){p.data, c->scalar, from->span.buffer == SPAN_PARTIAL};
+        if (from->peer == h->cursor.shape.rank)
+            continue;
+        link_mailbox *m = link_next_inbox(&h->peers[from->peer].collective);
+        operand->scalar = m->header.scalar;
+        operand->data = parcel_open(h, from->peer, m, p.bytes);
+        if (!operand->data)
+            return false;
+    }
+    return true;
+}
+
+static void combine(host *h, const call *c, piece result, char *outlet)
+{
+    const cursor *at = &h->cursor;
+    span_buffer kept = at->step.result.buffer;
+    bool sent_only = kept == SPAN_WIRE && outlet;
+    h->unit->run(&(reduce_job){
+        .type = c->type,
+        .op = c->op,
+        .ranks = at->shape.size,
+        .source_count = at->step.source_count,
+        .sources = h->operands,
+        .count = result.count,
+        .result = sent_only ? outlet : result.data,
+        .copy = sent_only ? NULL : outlet,
+        .partial = kept == SPAN_PARTIAL,
+        .streaming = at->streaming && kept == SPAN_OUTPUT && (outlet || !at->step.send_count),
+    });
+}
+
+static outcome reduce_sources(host *h, task *t)
+{
+    cursor *at = &h->cursor;
+    const step *s = &at->step;
+    for (; at->index < s->source_count; at->index++) {
+        const transfer *from = &s->sources[at->index];
+        link_mailbox *m = NULL;
+        outcome arrival = from->peer == at->shape.rank ? TASK_DONE : await_source(h, t, from, &m);
+        if (arrival != TASK_DONE)
+            return arrival;
+    }
+    piece result = piece_of(h, s->result);
+    char *outlet = NULL;
+    if (find_outlet(h, t, result, &outlet) != TASK_DONE)
+        return TASK_BLOCKED;
+    if (open_operands(h, &t->call) && result.count > 0)
+        combine(h, &t->call, result, outlet);
+    if (!parcel_close(h))
+        return TASK_FAILED;
+    for (int i = 0; i < s->source_count; i++)
+        if (s->sources[i].peer != at->shape.rank)
+            link_release(&h->peers[s->sources[i].peer].collective, s->sources_paired);
+    return TASK_DONE;
+}
+
+/* Puts a send's payload somewhere, and says where. */
+static inline outcome pack(host *h, task *t, const transfer *to, link_mailbox *m, uint64_t *place)
+{
+    cursor *at = &h->cursor;
+    peer *p = &h->peers[to->peer];
+    piece payload = piece_of(h, to->span);
+    if (!at->shared_place) {
+        *place = place_on_loan(at, to->span, payload, p->local);
+        if (*place) {
+            p->lent_until = p->collective.sent + 1;
+            at->has_lent = true;
+            return TASK_DONE;
+        }
+        bool shares = wants_board(&at->step, payload.bytes);
+        char *room = shares ? take_board(h, t) : link_payload(m, payload.bytes);
+        if (!room)
+            return TASK_BLOCKED;
+        memcpy(room, payload.data, payload.bytes);
+    }
+    *place = at->shared_place;
+    if (*place)
+        board_note_reader(h, p);
+    return TASK_DONE;
+}
+
+static outcome post_sends(host *h, task *t)
+{
+    cursor *at = &h->cursor;
+    const step *s = &at->step;
+    for (; at->index < s->send_count; at->index++) {
+        const transfer *to = &s->sends[at->index];
+        if (pair_is_over(at, to->peer))
+            continue;
+        link_end *link = &h->peers[to->peer].collective;
+        link_mailbox *m = link_outbox(link);
+        if (!m)
+            return task_block(t, to->peer);
+        link_header header = {t->mark.signature, 0, scalar_for(&t->call, to->span)};
+        if (!at->packed && pack(h, t, to, m, &header.place) != TASK_DONE)
+            return TASK_BLOCKED;
+        link_post(link, header, s->sends_paired);
+    }
+    return TASK_DONE;
+}
+
+static outcome recall_loans(host *h, task *t)
+{
+    for (int rank = 0; h->cursor.has_lent && rank < h->choice.size; rank++)
+        if (!link_consumed(&h->peers[rank].collective, h->peers[rank].lent_until))
+            return task_block(t, rank);
+    return TASK_DONE;
+}
+
+static bool plan_step(cursor *at)
+{
+    at->step = (step){.sources = at->step.sources, .sends = at->step.sends};
+    at->index = 0;
+    at->shared_place = 0;
+    at->packed = false;
+    return at->algorithm->step(&at->shape, at->number++, &at->step);
+}
+
+outcome collective_advance(host *h, task *t)
+{
+    cursor *at = &h->cursor;
+    if (t->pieces_done++ == 0)
+        begin(h, t);
+    while (at->phase != PHASE_RECALL) {
+        if (at->phase == PHASE_PLAN && !plan_step(at)) {
+            at->number = 0;
+            at->first += at->slice;
+            if (at->first < at->longest)
+                return TASK_PAUSED;
+            at->phase = PHASE_RECALL;
+            break;
+        }
+        if (at->phase != PHASE_SEND) {
+            at->phase = PHASE_RECEIVE;
+            outcome received = at->step.reduces ? reduce_sources(h, t) : store_sources(h, t);
+            if (received != TASK_DONE)
+                return received;
+            at->phase = PHASE_SEND;
+            at->index = 0;
+        }
+        if (post_sends(h, t) != TASK_DONE)
+            return TASK_BLOCKED;
+        at->phase = PHASE_PLAN;
+        host_count_move(h);
+    }
+    return recall_loans(h, t);
+}

@@ -1,0 +1,175 @@
+/* Lays out a host executor's memory, and makes and frees it.
+ *
+ * Shared: each rank's board, and then three links for each pair of ranks. It is sparse, so a link
+ * costs memory only as far as messages have filled it. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "exec/host/state.h"
+
+enum {
+    LINKS_A_PAIR = 3,
+    LARGEST_SLOT = 128 * 1024,
+    SMALLEST_SLOT = 1024,
+    LINK_BYTES_A_RANK = 16 * 1024 * 1024,
+    MOST_CACHE_A_RANK = 8 * 1024 * 1024
+};
+
+static size_t slot_bytes(const settings *resolved, int size)
+{
+    if (resolved->slot)
+        return (size_t)resolved->slot / LINK_LINE_PAIR * LINK_LINE_PAIR;
+    size_t slots = (size_t)(size - 1) * LINKS_A_PAIR * LINK_DEPTH;
+    size_t slot = LARGEST_SLOT;
+    while (slot > SMALLEST_SLOT && slot * slots > LINK_BYTES_A_RANK)
+        slot /= 2;
+    return slot;
+}
+
+static size_t board_offset(size_t slot, int rank)
+{
+    return (size_t)rank * BOARD_BUFFERS * slot;
+}
+
+/* Pairs are numbered (0,1), (0,2), (1,2), (0,3) and so on. */
+static size_t pair_offset(size_t slot, int size, int low, int high)
+{
+    size_t pair = (size_t)high * (size_t)(high - 1) / 2 + (size_t)low;
+    return board_offset(slot, size) + pair * LINKS_A_PAIR * link_bytes(slot);
+}
+
+executor_space host_executor_space(const settings *resolved, int size)
+{
+    return (executor_space){
+        .shared_bytes = roster_whole_pages(pair_offset(slot_bytes(resolved, size), size, 0, size)),
+        .local_bytes = (size_t)size * sizeof(reader),
+    };
+}
+
+rdl_status host_vector_unit(const settings *resolved, const reduce_unit **unit)
+{
+    const char *wanted = settings_vector_names[resolved->vector];
+    for (size_t i = 0; (*unit = reduce_unit_at(i)); i++)
+        if (resolved->vector == 0 || strcmp((*unit)->name, wanted) == 0)
+            return RDL_OK;
+    return error_set(RDL_UNSUPPORTED, "the setting vector is %s, which this processor lacks",
+                     wanted);
+}
+
+static size_t cache_of_a_rank(int size)
+{
+    long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
+    size_t share = cache > 0 ? (size_t)cache / (size_t)size : MOST_CACHE_A_RANK;
+    return share < MOST_CACHE_A_RANK ? share : MOST_CACHE_A_RANK;
+}
+
+static void open_links(host *h, int rank)
+{
+    const roster *r = h->base.roster;
+    peer *p = &h->peers[rank];
+    int side = r->rank > rank;
+    char *links = h->shared + pair_offset(h->slot, r->size, side ? rank : r->rank,
+                                          side ? r->rank : rank);
+    size_t each = link_bytes(h->slot);
+    bell *peer_bell = &r->page->members[rank].bell;
+    link_open(&p->collective, links, h->slot, side, peer_bell);
+    link_open(&p->out, links + (size_t)(1 + side) * each, h->slot, side, peer_bell);
+    link_open(&p->in, links + (size_t)(2 - side) * each, h->slot, side, peer_bell);
+    p->local = roster_is_local(r, rank);
+    h->all_local &= p->local;
+}
+
+static const char *algorithm_name(const executor *x, const call *c)
+{
+    if (call_is_message(c))
+        return settings_algorithm_names[ALGORITHM_DIRECT];
+    return settings_algorithm_names[algorithm_choose(&((const host *)x)->choice, c)->choice];
+}
+
+static executor_view observe(executor *x)
+{
+    host *h = (host *)x;
+    int blocker = atomic_load_explicit(&h->blocked_peer, memory_order_relaxed);
+    return (executor_view){
+        .outstanding = blocker >= 0 || atomic_load_explicit(&h->queued, memory_order_relaxed) > 0,
+        .progress = atomic_load_explicit(&h->moves, memory_order_relaxed),
+        .call = blocker >= 0 ? atomic_load_explicit(&h->blocked_call, memory_order_relaxed) : 0,
+        .blocker = blocker,
+    };
+}
+
+static void destroy(executor *x)
+{
+    host *h = (host *)x;
+    queue_stop_worker(h);
+    (void)pthread_mutex_destroy(&h->lock);
+    free(h->peers);
+    free(h->partial);
+    free(h->operands);
+    free(h->cursor.step.sources);
+    free(h->lanes);
+    free(h->busy_lanes);
+    free(h);
+}
+
+static const executor_ops ops = {
+    .run = queue_run,
+    .submit = queue_submit,
+    .poll = queue_poll,
+    .hand_off = queue_hand_off,
+    .synchronize = queue_synchronize,
+    .algorithm = algorithm_name,
+    .observe = observe,
+    .destroy = destroy,
+};
+
+static bool allocate_tables(host *h, size_t size)
+{
+    h->peers = calloc(size, sizeof *h->peers);
+    h->partial = aligned_alloc(LINK_LINE_PAIR, 2 * h->slot);
+    h->operands = calloc(size, sizeof *h->operands);
+    h->cursor.step.sources = calloc(2 * size, sizeof(transfer));
+    h->lanes = calloc(1 + 2 * size, sizeof *h->lanes);
+    h->busy_lanes = calloc(1 + 2 * size, sizeof *h->busy_lanes);
+    if (!h->peers || !h->partial || !h->operands || !h->cursor.step.sources || !h->lanes ||
+        !h->busy_lanes)
+        return false;
+    h->wire = h->partial + h->slot;
+    h->cursor.step.sends = h->cursor.step.sources + size;
+    return true;
+}
+
+rdl_status host_executor_create(roster *r, const settings *resolved, char *shared, void *local,
+                                executor **created)
+{
+    const reduce_unit *unit = NULL;
+    TRY(host_vector_unit(resolved, &unit));
+    host *h = aligned_alloc(alignof(host), sizeof *h);
+    if (!h)
+        return error_no_memory("a communicator");
+    size_t slot = slot_bytes(resolved, r->size);
+    *h = (host){
+        .base = {.ops = &ops, .roster = r},
+        .unit = unit,
+        .choice = {(algorithm_choice)resolved->algorithm, r->size, r->crowded},
+        .slot = slot,
+        .streaming_bytes = cache_of_a_rank(r->size),
+        .shared = shared,
+        .readers = local,
+        .all_local = true,
+        .board = shared + board_offset(slot, r->rank),
+        .cursor.shape = {.rank = r->rank, .size = r->size},
+        .blocked_peer = -1,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+    };
+    if (!allocate_tables(h, (size_t)r->size)) {
+        destroy(&h->base);
+        return error_no_memory("a communicator");
+    }
+    for (int rank = 0; rank < r->size; rank++)
+        if (rank != r->rank)
+            open_links(h, rank);
+    *created = &h->base;
+    return RDL_OK;
+}

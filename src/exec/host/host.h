@@ -1,0 +1,17 @@
+/* The executor for host memory: it runs the algorithms' steps over shared-memory links. */
+#ifndef ROUNDEL_EXEC_HOST_HOST_H
+#define ROUNDEL_EXEC_HOST_HOST_H
+
+#include "exec/executor.h"
+#include "reduce/reduce.h"
+
+/* The reduction loops that the setting `vector` asks for. */
+rdl_status host_vector_unit(const settings *resolved, const reduce_unit **unit);
+
+executor_space host_executor_space(const settings *resolved, int size);
+
+/* `shared` and `local` are its space, which starts as zeros. */
+rdl_status host_executor_create(roster *r, const settings *resolved, char *shared, void *local,
+                                executor **created);
+
+#endif

@@ -1,0 +1,88 @@
+/* Sends and receives. A message is one loan, or else as many pieces as it fills slots. */
+#include "exec/host/parcel.h"
+#include "join/journal.h"
+
+/* A task's `pieces_done` once its whole buffer is out on loan. */
+#define LENT SIZE_MAX
+
+static size_t bytes_of(const call *c)
+{
+    return c->count * reduce_types[c->type].size;
+}
+
+static size_t piece_bytes(const host *h, const task *t)
+{
+    size_t left = bytes_of(&t->call) - t->pieces_done * h->slot;
+    return left < h->slot ? left : h->slot;
+}
+
+static outcome finish_piece(host *h, task *t)
+{
+    host_count_move(h);
+    return ++t->pieces_done * h->slot < bytes_of(&t->call) ? TASK_PAUSED : TASK_DONE;
+}
+
+outcome send_advance(host *h, task *t)
+{
+    const call *c = &t->call;
+    peer *p = &h->peers[c->root];
+    if (t->pieces_done == LENT)
+        return link_consumed(&p->out, p->out.sent) ? TASK_DONE : task_block(t, c->root);
+    link_mailbox *m = link_outbox(&p->out);
+    if (!m)
+        return task_block(t, c->root);
+    link_header header = {.signature = c->type, .scalar = c->count};
+    if (t->pieces_done == 0) {
+        loan whole = loan_of(c->send, bytes_of(c));
+        header.place = loan_place(&whole, p->local, c->send, bytes_of(c));
+    }
+    size_t bytes = header.place ? 0 : piece_bytes(h, t);
+    if (bytes > 0)
+        memcpy(link_payload(m, bytes), c->send + t->pieces_done * h->slot, bytes);
+    link_post(&p->out, header, false);
+    if (!header.place)
+        return finish_piece(h, t);
+    t->pieces_done = LENT;
+    return TASK_PAUSED;
+}
+
+static bool ends_agree(host *h, journal_end sender, const call *receive)
+{
+    roster *r = h->base.roster;
+    if (sender.type == receive->type && sender.count == receive->count)
+        return true;
+    (void)journal_fail_message(r, "a message", sender,
+                               (journal_end){r->rank, receive->type, receive->count});
+    return false;
+}
+
+outcome receive_advance(host *h, task *t)
+{
+    const call *c = &t->call;
+    link_end *link = &h->peers[c->root].in;
+    link_mailbox *m = link_inbox(link);
+    if (!m)
+        return task_block(t, c->root);
+    if (!ends_agree(h, (journal_end){c->root, (rdl_type)m->header.signature, m->header.scalar}, c))
+        return TASK_FAILED;
+    bool lent = m->header.place != 0;
+    size_t bytes = lent ? bytes_of(c) : piece_bytes(h, t);
+    const char *payload = parcel_open(h, c->root, m, bytes);
+    if (payload && bytes > 0)
+        host_copy(h, c->recv + t->pieces_done * h->slot, payload, bytes,
+                  bytes_of(c) > h->streaming_bytes);
+    if (!parcel_close(h))
+        return TASK_FAILED;
+    link_release(link, false);
+    return lent ? TASK_DONE : finish_piece(h, t);
+}
+
+outcome message_to_self(host *h, const task *send, const task *receive)
+{
+    const call *c = &send->call;
+    if (!ends_agree(h, (journal_end){c->root, c->type, c->count}, &receive->call))
+        return TASK_FAILED;
+    if (c->count > 0)
+        memmove(receive->call.recv, c->send, bytes_of(c));
+    return TASK_DONE;
+}

@@ -1,0 +1,230 @@
+/* Who runs the tasks. A lone blocking call runs on its caller's stack, without a lock. Groups and
+ * requests go into lanes, which whoever holds `lock` serves in turn: a waiting caller if there is
+ * one, or else a worker thread that starts with the first request. */
+#include "base/thread.h"
+#include "exec/host/parcel.h"
+#include "join/journal.h"
+
+static outcome advance(host *h, task *t)
+{
+    if (t->call.kind == RDL_SEND)
+        return send_advance(h, t);
+    return t->call.kind == RDL_RECV ? receive_advance(h, t) : collective_advance(h, t);
+}
+
+static uint64_t moves_of(const host *h)
+{
+    return atomic_load_explicit(&h->moves, memory_order_relaxed);
+}
+
+/* A peer may do its part and then leave or fail, so a task gives up only if it is still blocked
+ * after that news. */
+static outcome judge_blocked(host *h, task *t)
+{
+    roster *r = h->base.roster;
+    int awaited = t->awaited;
+    atomic_store_explicit(&h->blocked_peer, awaited, memory_order_relaxed);
+    atomic_store_explicit(&h->blocked_call, t->mark.number, memory_order_relaxed);
+    if (roster_state(r, awaited) == MEMBER_PRESENT && !roster_has_failed(r))
+        return TASK_BLOCKED;
+    (void)roster_error(r); /* acquires what was sent before the failure */
+    uint64_t moves = moves_of(h);
+    outcome again = advance(h, t);
+    if (again != TASK_BLOCKED || t->awaited != awaited || moves_of(h) != moves)
+        return again;
+    (void)journal_fail_lost(r, awaited);
+    return TASK_FAILED;
+}
+
+static inline outcome attempt(host *h, task *t)
+{
+    outcome result = advance(h, t);
+    return result == TASK_BLOCKED ? judge_blocked(h, t) : result;
+}
+
+static rdl_status give_up(host *h)
+{
+    parcel_recall(h);
+    return roster_error(h->base.roster);
+}
+
+/* Returns false if the call has nothing more to it. */
+static inline bool admit(host *h, task *t)
+{
+    t->pieces_done = 0;
+    if (t->call.scalar_address)
+        memcpy(&t->call.scalar, t->call.scalar_address, reduce_types[t->call.type].size);
+    t->mark = call_is_message(&t->call) ? (journal_mark){0} : journal_note(h->base.roster, &t->call);
+    return !call_is_empty(&t->call);
+}
+
+static bool is_empty(const host *h)
+{
+    /* Acquire: the links are the caller's once the last task is off the queue. */
+    return atomic_load_explicit(&h->queued, memory_order_acquire) == 0;
+}
+
+rdl_status queue_run(executor *x, task *t)
+{
+    host *h = (host *)x;
+    if (!is_empty(h))
+        return batch_run_alone(x, t);
+    if (!admit(h, t))
+        return RDL_OK;
+    waiter w = waiter_start(&x->roster->self->bell, x->roster->crowded);
+    outcome result = TASK_PAUSED;
+    while (result == TASK_PAUSED || result == TASK_BLOCKED) {
+        uint64_t moves = moves_of(h);
+        result = attempt(h, t);
+        if (moves_of(h) != moves)
+            waiter_reset(&w);
+        if (result == TASK_BLOCKED)
+            waiter_pause(&w);
+    }
+    atomic_store_explicit(&h->blocked_peer, -1, memory_order_relaxed);
+    return result == TASK_DONE ? RDL_OK : give_up(h);
+}
+
+static int lane_of(rdl_collective kind, int rank)
+{
+    return kind == RDL_SEND ? 1 + 2 * rank : kind == RDL_RECV ? 2 + 2 * rank : 0;
+}
+
+void queue_submit(executor *x, task *first)
+{
+    host *h = (host *)x;
+    (void)pthread_mutex_lock(&h->lock);
+    for (task *t = first, *next = NULL; t; t = next) {
+        next = t->next;
+        t->next = NULL;
+        if (!admit(h, t)) {
+            task_finish(t, RDL_OK);
+            continue;
+        }
+        int index = lane_of(t->call.kind, t->call.root);
+        lane *l = &h->lanes[index];
+        if (l->head)
+            l->tail->next = t;
+        else
+            h->lanes[h->busy_lanes[h->busy_count++] = index].head = t;
+        l->tail = t;
+        atomic_fetch_add_explicit(&h->queued, 1, memory_order_relaxed);
+    }
+    (void)pthread_mutex_unlock(&h->lock);
+}
+
+static void finish_head(host *h, lane *l, rdl_status status)
+{
+    task *t = l->head;
+    l->head = t->next;
+    host_count_move(h);
+    atomic_store_explicit(&h->blocked_peer, -1, memory_order_relaxed);
+    task_finish(t, status);
+    atomic_fetch_sub_explicit(&h->queued, 1, memory_order_release);
+    bell_nudge(&h->base.roster->self->bell);
+}
+
+/* A batch has as many sends to its own rank as receives from it. */
+static outcome serve_lane(host *h, lane *l)
+{
+    int rank = h->base.roster->rank;
+    lane *own_sends = &h->lanes[lane_of(RDL_SEND, rank)];
+    lane *own_receives = &h->lanes[lane_of(RDL_RECV, rank)];
+    bool own = l == own_sends || l == own_receives;
+    outcome result =
+        own ? message_to_self(h, own_sends->head, own_receives->head) : attempt(h, l->head);
+    if (result == TASK_DONE && own)
+        finish_head(h, l == own_sends ? own_receives : own_sends, RDL_OK);
+    if (result == TASK_DONE)
+        finish_head(h, l, RDL_OK);
+    return result;
+}
+
+static void fail_every_task(host *h)
+{
+    rdl_status status = give_up(h);
+    for (int i = 0; i < h->busy_count; i++)
+        for (lane *l = &h->lanes[h->busy_lanes[i]]; l->head;)
+            finish_head(h, l, status);
+}
+
+bool queue_poll(executor *x)
+{
+    host *h = (host *)x;
+    if (is_empty(h) || pthread_mutex_trylock(&h->lock) != 0)
+        return false;
+    uint64_t moves = moves_of(h);
+    for (int i = 0; i < h->busy_count; i++) {
+        lane *l = &h->lanes[h->busy_lanes[i]];
+        if (l->head && serve_lane(h, l) == TASK_FAILED)
+            fail_every_task(h);
+    }
+    int kept = 0;
+    for (int i = 0; i < h->busy_count; i++)
+        if (h->lanes[h->busy_lanes[i]].head)
+            h->busy_lanes[kept++] = h->busy_lanes[i];
+    h->busy_count = kept;
+    bool moved = moves_of(h) != moves;
+    (void)pthread_mutex_unlock(&h->lock);
+    return moved;
+}
+
+static bool needs_worker(const host *h)
+{
+    return !is_empty(h) && atomic_load(&h->base.drivers) == 0;
+}
+
+static void *work(void *argument)
+{
+    host *h = argument;
+    roster *r = h->base.roster;
+    while (!atomic_load(&h->closing)) {
+        /* It shares its rank's core with the caller, so it does not spin. */
+        for (waiter w = waiter_start(&r->self->bell, true); needs_worker(h);) {
+            if (queue_poll(&h->base))
+                waiter_reset(&w);
+            else
+                waiter_pause(&w);
+        }
+        uint32_t heard = bell_listen(&h->worker_bell);
+        if (!needs_worker(h) && !atomic_load(&h->closing))
+            bell_sleep(&h->worker_bell, heard, FOREVER);
+    }
+    return NULL;
+}
+
+void queue_hand_off(executor *x)
+{
+    host *h = (host *)x;
+    if (is_empty(h))
+        return;
+    (void)pthread_mutex_lock(&h->lock);
+    rdl_status status = h->has_worker ? RDL_OK : thread_start(&h->worker, "roundel-worker", work, h);
+    h->has_worker = status == RDL_OK;
+    (void)pthread_mutex_unlock(&h->lock);
+    if (status != RDL_OK)
+        (void)roster_fail_locally(x->roster, status);
+    bell_ring(&h->worker_bell);
+    bell_nudge(&x->roster->self->bell); /* it may be asleep in an earlier task */
+}
+
+rdl_status queue_synchronize(executor *x)
+{
+    for (waiter w = waiter_start(&x->roster->self->bell, true); !is_empty((host *)x);) {
+        if (queue_poll(x))
+            waiter_reset(&w);
+        else
+            waiter_pause(&w);
+    }
+    return RDL_OK;
+}
+
+void queue_stop_worker(host *h)
+{
+    if (!h->has_worker)
+        return;
+    atomic_store(&h->closing, true);
+    bell_ring(&h->worker_bell);
+    bell_ring(&h->base.roster->self->bell);
+    (void)pthread_join(h->worker, NULL);
+}

@@ -72,7 +72,8 @@ def size_text(size: int) -> str:
 def summary(cells: list[Cell]) -> str:
     worst = min(cells, key=lambda cell: cell.ratio)
     mean = geometric_mean(cell.ratio for cell in cells)
-    return f"geometric mean {mean:.2f}, worst {worst.ratio:.2f} at {size_text(worst.bytes)}"
+    where = f"{size_text(worst.bytes)} ({worst.operation})"
+    return f"geometric mean {mean:.2f}, worst {worst.ratio:.2f} at {where}"
 
 
 def print_table(ranks: int, runs: list[list[Cell]]) -> None:

@@ -12,7 +12,7 @@ class UnusableMpiError(Exception):
 
 @dataclass(frozen=True)
 class Family:
-    """What the releases of one MPI have in common. All of them are kept off the network."""
+    """What the releases of one MPI have in common. Messages go through shared memory only."""
 
     banners: tuple[str, ...]  # `mpiexec --version` prints one of these
     libraries: tuple[str, ...]
@@ -31,7 +31,6 @@ OPEN_MPI = Family(
         "OMPI_MCA_btl": "self,vader",
         "OMPI_MCA_mpi_yield_when_idle": "0",
         "OMPI_MCA_oob_tcp_if_include": "lo",
-        "PRTE_MCA_oob_tcp_if_include": "lo",
         # Without this, version 4 will not start on a host that has no ssh.
         "OMPI_MCA_plm_rsh_agent": "false",
     },

@@ -53,6 +53,6 @@ for program in "$roundel" "$build/bin/example-train"; do
 done
 
 heading "Data-parallel training"
-"$roundel" run -n 4 "$build/bin/example-train" "$text" "${DEMO_STEPS:-600}"
+"$roundel" run -n 4 "$build/bin/example-train" "$text" ${DEMO_STEPS:+"$DEMO_STEPS"}
 bench_cpu
 bench_gpu

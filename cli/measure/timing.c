@@ -14,7 +14,8 @@ enum {
 
 /* The first calls on a device buffer are staged, while it is being mapped in the background. */
 #define DEVICE_WARM_UP (50 * MILLISECOND)
-#define HOST_BATCH MILLISECOND
+/* A call that takes longer than this hardly cares what the caches held before it. */
+#define OUTLASTS_CACHES (10 * MILLISECOND)
 
 typedef struct trial {
     bench *part;
@@ -26,6 +27,7 @@ typedef struct trial {
 typedef struct lane {
     const contender *runner;
     int64_t calls_a_batch;
+    int64_t round_ns; /* a single call with its preparation and check */
     double call_ns[MOST_BATCHES];
     double renewal_ns[MOST_BATCHES];
 } lane;
@@ -99,8 +101,8 @@ static void run_single_calls(const trial *t, lane *l, int batch)
 {
     int64_t calling = 0;
     int64_t renewing = 0;
-    /* Takes the caches back from the other contender, where a call is short enough to care. */
-    if (l->calls_a_batch > 1)
+    /* Takes the caches back from the other contender. */
+    if (l->round_ns < OUTLASTS_CACHES)
         time_checked_call(t, l->runner);
     for (int64_t i = 0; i < l->calls_a_batch; i++) {
         renewing += time_renewal(t);
@@ -133,16 +135,19 @@ static int64_t elapsed_for_all(const trial *t, int64_t since)
     return team_max(&t->part->members, now() - since);
 }
 
+/* Batches are as short as there is room for, so that an interruption spoils few of them. */
 static void warm_up_single_calls(const trial *t, lane *l)
 {
-    int64_t round = 0;
+    l->round_ns = INT64_MAX;
     for (int i = 0; i < WARM_UP_CALLS; i++) {
         int64_t start = now();
         time_renewal(t);
         time_checked_call(t, l->runner);
-        round = elapsed_for_all(t, start);
+        int64_t round = elapsed_for_all(t, start);
+        l->round_ns = round < l->round_ns ? round : l->round_ns;
     }
-    l->calls_a_batch = calls_that_fill(HOST_BATCH, (double)round);
+    int64_t batch = t->part->wanted->time_per_size / MOST_BATCHES;
+    l->calls_a_batch = calls_that_fill(batch, (double)l->round_ns);
 }
 
 /* Queued calls are faster than synchronized ones, so the length of a batch is found in two steps.

@@ -15,7 +15,7 @@
 #include "text.h"
 
 enum {
-    DEFAULT_STEPS = 600,
+    DEFAULT_STEPS = 2000,
     MOST_STEPS = 100000000,
     BATCH = 32, /* examples a rank and step */
     REPORTS = 10,

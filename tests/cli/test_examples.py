@@ -33,7 +33,7 @@ class Examples(Case):
         self.fails(FAILED, "WORLD_SIZE", program, env={"RANK": "0"})
 
     def test_training_learns_a_verse(self) -> None:
-        out = self.succeeds(*TRAIN, self.file_of(VERSE), "60")
+        out = self.succeeds(*TRAIN, self.file_of(VERSE), "200")
         self.assertAlmostEqual(losses(out)[0], 8, delta=0.2)
         self.assertLess(losses(out)[-1], 0.1)
         # Each rank saw only a third of it.

@@ -1,7 +1,6 @@
 #include "startup.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -41,8 +40,15 @@ static const struct {
     [PSS] = {"host_pss_mib", MIB, ON_HOST},
     [RSS] = {"host_rss_mib", MIB, ON_HOST},
     [GPU_MEMORY] = {"gpu_mib", MIB, ON_CUDA},
-    [IDLE_CPU] = {"idle_cpu_percent", IDLING / 100, ON_HOST},
+    [IDLE_CPU] = {"idle_cpu_percent", IDLING / 100.0, ON_HOST},
 };
+
+/* The figure of a line such as "Pss: 12 kB", or 0 if the line has another label. */
+static int64_t bytes_in_line(const char *line, const char *label)
+{
+    size_t length = strlen(label);
+    return strncmp(line, label, length) == 0 ? strtoll(line + length, NULL, 10) * 1024 : 0;
+}
 
 static void add_host_memory(int sign, int64_t *figures)
 {
@@ -52,12 +58,9 @@ static void add_host_memory(int sign, int64_t *figures)
     if (!file)
         fail("cannot read /proc/self/smaps: %s", strerror(errno));
     char line[512];
-    int64_t kib = 0;
     while (fgets(line, sizeof line, file)) {
-        if (sscanf(line, "Pss: %" SCNd64, &kib) == 1)
-            figures[PSS] += sign * kib * 1024;
-        else if (sscanf(line, "Rss: %" SCNd64, &kib) == 1)
-            figures[RSS] += sign * kib * 1024;
+        figures[PSS] += sign * bytes_in_line(line, "Pss:");
+        figures[RSS] += sign * bytes_in_line(line, "Rss:");
     }
     fclose(file);
 }

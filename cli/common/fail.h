@@ -6,7 +6,7 @@
 
 #include <roundel/roundel.h>
 
-#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, format_at + 1)))
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* Starts every message, as in "roundel bench". */

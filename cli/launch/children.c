@@ -35,8 +35,8 @@ static pid_t parent_of(pid_t id)
     fclose(file);
     /* "ID (NAME) STATE PARENT ...", where NAME may hold any character. */
     const char *name_end = strrchr(text, ')');
-    pid_t parent = 0;
-    return name_end && sscanf(name_end, ") %*c %d", &parent) == 1 ? parent : 0;
+    size_t skipped = strlen(") S ");
+    return name_end && strlen(name_end) > skipped ? (pid_t)strtol(name_end + skipped, NULL, 10) : 0;
 }
 
 children children_list(void)
@@ -46,7 +46,7 @@ children children_list(void)
     if (!processes)
         return found;
     for (struct dirent *entry; (entry = readdir(processes));) {
-        pid_t id = atoi(entry->d_name);
+        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
         if (id <= 0 || parent_of(id) != getpid())
             continue;
         found.ids = reallocarray(found.ids, found.count + 1, sizeof id);

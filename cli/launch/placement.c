@@ -103,7 +103,7 @@ cpu_set_t *placement_deal(const hardware_thread *threads, int count, int ranks)
 cpu_set_t *placement_plan(int ranks)
 {
     cpu_set_t allowed;
-    hardware_thread threads[CPU_SETSIZE];
+    hardware_thread threads[CPU_SETSIZE] = {0};
     if (sched_getaffinity(0, sizeof allowed, &allowed) != 0 || CPU_COUNT(&allowed) < ranks)
         return NULL;
     int count = list_by_topology(&allowed, threads);

@@ -114,7 +114,7 @@ static void start_grace(supervisor *s)
 
 static void pass_deadline(supervisor *s)
 {
-    if (s->deadline_signal == SIGTERM)
+    if (s->deadline_signal == SIGTERM && s->work->command)
         complain("ending the %d of %d ranks that still run", s->running, s->work->ranks);
     signal_ranks(s, s->deadline_signal);
     s->deadline = s->deadline_signal == SIGTERM ? now() + TERM_TO_KILL : NEVER;

@@ -121,7 +121,7 @@ static void add_size(plan *wanted, const char *text)
 
 static void add_each(plan *wanted, const char *list, void (*add)(plan *, const char *))
 {
-    char *copy = strcpy(allocate(strlen(list) + 1, 1), list);
+    char *copy = memcpy(allocate(strlen(list) + 1, 1), list, strlen(list));
     char *rest = NULL;
     if (list[strspn(list, ", ")] == '\0')
         refuse("the list \"%s\" is empty", list);

@@ -62,15 +62,15 @@ static bool shows_renewal(const report *out)
     return out->part->wanted->memory == MEMORY_FRESH;
 }
 
-static void print_heading(const report *out, double clock_cost)
+static void print_heading(const report *out, double empty_span_ns)
 {
     if (out->peer)
         printf("# peer: %s\n", out->peer->name);
     if (shows_renewal(out))
         puts("# Each call gets new buffers and a synchronize. alloc_us is apart from time_us.");
     else if (out->part->wanted->device == ON_HOST)
-        printf("# Each call gets new inputs and is checked. Times include %.0f ns for the clock.\n",
-               clock_cost);
+        printf("# Each call gets new inputs and is checked. Timing itself adds %.0f ns.\n",
+               empty_span_ns);
     else
         puts("# Calls are queued in batches. Each batch gets new inputs and is checked.");
     printf("# %-12s %10s %10s %11s %7s %10s %11s", "operation", "bytes", "count", "type", "op",
@@ -80,16 +80,15 @@ static void print_heading(const report *out, double clock_cost)
     fflush(stdout);
 }
 
-report report_begin(const bench *part, const contender *peer)
+report report_begin(const bench *part, const contender *peer, double empty_span_ns)
 {
     report out = {.part = part, .peer = peer, .least_ratio = INFINITY};
-    double clock_cost = timing_clock_cost_ns();
     out.document = report_describe(part, "roundel-bench");
-    record_number(out.document, "clock_cost_ns", clock_cost);
+    record_number(out.document, "empty_span_ns", empty_span_ns);
     if (peer)
         record_text(out.document, "peer", peer->name);
     if (!out.document)
-        print_heading(&out, clock_cost);
+        print_heading(&out, empty_span_ns);
     return out;
 }
 

@@ -17,7 +17,7 @@ typedef struct report {
 /* Says what is measured and where: prints that, or returns a JSON document that holds it. */
 record *report_describe(const bench *part, const char *format);
 
-report report_begin(const bench *part, const contender *peer);
+report report_begin(const bench *part, const contender *peer, double empty_span_ns);
 
 /* `results` has Roundel's timing, then the peer's. */
 void report_row(report *out, const shape *call, const timing *results);

@@ -24,7 +24,8 @@ static void sweep_sizes(bench *part, rdl_collective operation, const contender *
 void sweep(bench *part, const contender *peer)
 {
     bool reports = part->members.index == 0;
-    report out = reports ? report_begin(part, peer) : (report){0};
+    double empty_span_ns = timing_empty_span_ns(part);
+    report out = reports ? report_begin(part, peer, empty_span_ns) : (report){0};
     for (int operation = 0; operation < OPERATION_COUNT; operation++)
         if (plan_includes(part->wanted, (rdl_collective)operation))
             sweep_sizes(part, (rdl_collective)operation, peer, reports ? &out : NULL);

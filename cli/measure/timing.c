@@ -226,12 +226,10 @@ void timing_measure(bench *part, const shape *call, const contender *contenders,
     free(t.spaces);
 }
 
-double timing_clock_cost_ns(void)
+double timing_empty_span_ns(bench *part)
 {
-    double gaps[101];
-    for (size_t i = 0; i < COUNT_OF(gaps); i++) {
-        int64_t first = now();
-        gaps[i] = (double)(now() - first);
-    }
-    return median(gaps, COUNT_OF(gaps));
+    double spans[31];
+    for (size_t i = 0; i < COUNT_OF(spans); i++)
+        spans[i] = (double)time_span(&(trial){.part = part}, &roundel_contender, 0);
+    return median(spans, COUNT_OF(spans));
 }

@@ -26,7 +26,7 @@ typedef struct timing {
 void timing_measure(bench *part, const shape *call, const contender *contenders, int count,
                     timing *results);
 
-/* What reading the clock adds to each span. */
-double timing_clock_cost_ns(void);
+/* A span with no call in it, which is never subtracted from a result. Every member calls this. */
+double timing_empty_span_ns(bench *part);
 
 #endif

@@ -119,7 +119,7 @@ static void host_and_device_communicators_together(rank *me)
 static void many_calls(rank *me)
 {
     const size_t calls = 300;
-    float *values[MOST_RANKS];
+    float *values[MOST_RANKS] = {0};
     for (int r = 0; r < me->driven; r++)
         values[r] = own_floats(&me[r], calls * 7);
     CHECK_OK(rdl_group_start());

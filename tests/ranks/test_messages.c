@@ -31,8 +31,8 @@ static void check_ramp(const rank *me, const float *address, size_t count, int f
 
 static void check_ring(rank *me, memory_kind kind, size_t count)
 {
-    float *send[MOST_RANKS];
-    float *recv[MOST_RANKS];
+    float *send[MOST_RANKS] = {0};
+    float *recv[MOST_RANKS] = {0};
     set_context("%zu floats in %s memory", count, memory_kind_name(kind));
     for (int r = 0; r < me->driven; r++) {
         send[r] = allocate_ramp(&me[r], kind, count, me[r].index);
@@ -90,7 +90,7 @@ static void many_messages_in_a_group(rank *me)
     const int messages = 150;
     const size_t total = (size_t)messages / 50 * (49 * 50 / 2);
     float *send = allocate_ramp(me, usual_memory(me), total, me->index);
-    float *recv[MOST_RANKS];
+    float *recv[MOST_RANKS] = {0};
     for (int peer = 0; peer < me->size; peer++)
         recv[peer] = allocate_floats(me, total, -1);
     CHECK_OK(rdl_group_start());

@@ -135,7 +135,7 @@ static void one_call_differs(rank *me)
 static void in_one_threads_group(rank *me)
 {
     const mismatch *m = &mismatches[OPERATOR];
-    float *values[MOST_RANKS];
+    float *values[MOST_RANKS] = {0};
     for (int r = 0; r < me->driven; r++)
         values[r] = own_floats(&me[r], m->usual.count);
     note_fault();

@@ -14,6 +14,8 @@
 #include "property/random.h"
 
 enum {
+    SIZE_COUNT = 10, /* 1 to 9 ranks, and 16 */
+    LAYOUT_COUNT = 4,
     MOST_GROUPED = 3,
     CASES_PER_SETTING = SANITIZED ? 6 : 16,
     LARGE_EVERY = 61
@@ -39,6 +41,7 @@ static const char *const device_settings[] = {"max_blocks=auto", "staging=64KiB"
 
 /* What has been compared so far, shared by all ranks of all tests. */
 typedef struct coverage {
+    atomic_int tests;
     atomic_int combinations[COMBINATION_LIMIT];
     atomic_int algorithms[LENGTH(algorithms)];
 } coverage;
@@ -188,8 +191,8 @@ static void run_case(campaign *c, uint64_t number)
 /* Tests take consecutive stretches of the deck, so that together they go through all of it. */
 static uint64_t test_number(const rank *me)
 {
-    int size_number = me->size == MOST_RANKS ? 9 : me->size - 1;
-    return (uint64_t)size_number * 4 + (uint64_t)__builtin_ctz(me->layout);
+    int size_number = me->size == MOST_RANKS ? SIZE_COUNT - 1 : me->size - 1;
+    return (uint64_t)size_number * LAYOUT_COUNT + (uint64_t)__builtin_ctz(me->layout);
 }
 
 static void random_calls(rank *me)
@@ -210,12 +213,15 @@ static void random_calls(rank *me)
         for (uint64_t i = 0; i < cases; i++)
             run_case(c, number++);
     }
+    coverage_by_place[me->place].tests += me->index == 0;
     free(c);
 }
 
 static void random_calls_covered_everything(rank *me)
 {
     const coverage *covered = &coverage_by_place[me->place];
+    if (covered->tests < SIZE_COUNT * LAYOUT_COUNT)
+        skip_test("not every random_calls test has passed in this run");
     for (int combination = 0; combination < COMBINATION_LIMIT; combination++) {
         trial t = {0};
         if (trial_set_combination(&t, combination) && covered->combinations[combination] == 0)
@@ -227,15 +233,20 @@ static void random_calls_covered_everything(rank *me)
             FAIL("no test before this one used the algorithm %s", algorithms[i]);
 }
 
+/* Whether a few calls all give what the oracle does when it works in `order`. */
 static bool matches_oracle(campaign *c, rdl_type type, rdl_op op, oracle_order order)
 {
     trial t = {.operation = RDL_ALL_REDUCE, .type = type, .op = (int)op, .order = order};
-    t.seed = random_derive(1, type);
+    bool matches = true;
     t.size = c->ranks->size;
     t.count = 1000;
-    prepare(c, &t, 1);
-    make_calls(c, 0, 1);
-    return !attempt_compare(c->attempts[0]);
+    for (uint64_t number = 0; number < 16; number++) {
+        t.seed = random_derive(c->seed, number);
+        prepare(c, &t, 1);
+        make_calls(c, number, 1);
+        matches = !attempt_compare(c->attempts[0]) && matches;
+    }
+    return matches;
 }
 
 /* Sums of float8_e4m3 are exact in float32, so they come out the same in any order. */

@@ -103,7 +103,7 @@ static void communicators_progress_independently(rank *me)
 static void one_thread_submits_for_each_rank(rank *me)
 {
     rdl_request *requests[MOST_RANKS];
-    float *values[MOST_RANKS];
+    float *values[MOST_RANKS] = {0};
     for (int r = 0; r < me->driven; r++) {
         values[r] = own_floats(&me[r], COUNT);
         requests[r] = submit_sum(&me[r], values[r], COUNT);

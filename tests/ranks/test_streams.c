@@ -115,8 +115,8 @@ static void a_group_spans_streams(rank *me)
 static void the_default_stream(rank *me)
 {
     rank views[MOST_RANKS];
-    float *values[MOST_RANKS];
-    float *passed[MOST_RANKS];
+    float *values[MOST_RANKS] = {0};
+    float *passed[MOST_RANKS] = {0};
     for (int r = 0; r < me->driven; r++) {
         values[r] = own_floats(&me[r], COUNT);
         passed[r] = allocate_floats(&me[r], COUNT, 0);

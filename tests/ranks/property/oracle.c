@@ -203,9 +203,10 @@ static uint64_t float_magnitude(const format *f, uint64_t style, uint64_t own)
         return specials[style / 10 % 7];
     case 3:
         return own % (2 * one);
-    case 4:
-    case 5: /* large values that cancel, and swallow small ones until they do */
+    case 4: /* large values that cancel, and swallow small ones until they do */
         return own % 2 ? f->largest - 4 * one : own / 2 % ((uint64_t)f->bias * one);
+    case 5: /* the same with tiny ones, as even float8_e5m2 needs */
+        return own % 2 ? f->largest - 4 * one : own / 2 % (2 * one);
     default:
         return moderate_magnitude(f, own);
     }

@@ -1,0 +1,130 @@
+/* GPU memory: allocating it, telling its kinds apart, and sharing it between processes. */
+#include <string.h>
+
+#include "device/cuda/gpu.h"
+
+_Static_assert(sizeof(CUipcMemHandle) == sizeof(device_handle), "a handle is the driver's own");
+
+static CUresult allocate(size_t bytes, void **memory)
+{
+    CUdeviceptr address = 0;
+    CUresult result = cuda.cuMemAlloc(&address, bytes);
+    *memory = (void *)address;
+    return result;
+}
+
+rdl_status cuda_alloc(rdl_device *device, size_t bytes, void **memory)
+{
+    CUDA_RETURN(cuda_enter_relaxed(device), allocate(bytes, memory), "allocate GPU memory");
+}
+
+rdl_status cuda_free(rdl_device *device, void *memory)
+{
+    if (!memory)
+        return RDL_OK;
+    CUDA_RETURN(cuda_enter_relaxed(device), cuda.cuMemFree((CUdeviceptr)memory), "free GPU memory");
+}
+
+/* All zeros for a pointer that the driver does not know. It writes its booleans as one byte or as
+ * four, so they are zeroed words here. */
+typedef struct pointer_facts {
+    unsigned type; /* a CUmemorytype */
+    unsigned managed;
+    unsigned exportable;
+    int ordinal;
+    CUdeviceptr address; /* in the current context, or 0 if that cannot reach it */
+    CUdeviceptr base;
+    size_t bytes;
+    unsigned long long id;
+} pointer_facts;
+
+static bool ask_about(rdl_device *device, const void *pointer, pointer_facts *facts)
+{
+    CUpointer_attribute questions[] = {
+        CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+        CU_POINTER_ATTRIBUTE_IS_MANAGED,
+        CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
+        CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
+        CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+        CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+        CU_POINTER_ATTRIBUTE_RANGE_SIZE,
+        CU_POINTER_ATTRIBUTE_BUFFER_ID,
+    };
+    void *answers[] = {&facts->type,    &facts->managed, &facts->exportable, &facts->ordinal,
+                       &facts->address, &facts->base,    &facts->bytes,      &facts->id};
+    cuda_visit visit = cuda_enter(device);
+    CUresult result = visit.result;
+    if (result == CUDA_SUCCESS)
+        result = cuda.cuPointerGetAttributes(sizeof answers / sizeof answers[0], questions, answers,
+                                             (CUdeviceptr)pointer);
+    cuda_leave(&visit);
+    return result == CUDA_SUCCESS;
+}
+
+/* Pools and mapped ranges are device memory like any other, only not exportable. */
+static device_memory_kind kind_of(const rdl_device *device, const pointer_facts *facts)
+{
+    if (facts->managed)
+        return DEVICE_MEMORY_OWN;
+    if (facts->type == CU_MEMORYTYPE_DEVICE)
+        return facts->ordinal == device->info.ordinal ? DEVICE_MEMORY_OWN : DEVICE_MEMORY_FOREIGN;
+    if (facts->type == CU_MEMORYTYPE_HOST && facts->address)
+        return DEVICE_MEMORY_PINNED;
+    return DEVICE_MEMORY_PAGEABLE;
+}
+
+void cuda_describe(rdl_device *device, const void *pointer, device_pointer *description)
+{
+    *description = (device_pointer){.kind = DEVICE_MEMORY_PAGEABLE, .address = (uintptr_t)pointer};
+    pointer_facts facts = {0};
+    if (!ask_about(device, pointer, &facts))
+        return;
+    description->kind = kind_of(device, &facts);
+    if (description->kind == DEVICE_MEMORY_PAGEABLE)
+        return;
+    if (description->kind == DEVICE_MEMORY_PINNED)
+        description->address = facts.address;
+    description->id = facts.id;
+    if ((uintptr_t)pointer - facts.base >= facts.bytes)
+        return;
+    description->base = facts.base;
+    description->bytes = facts.bytes;
+    description->exportable =
+        description->kind == DEVICE_MEMORY_OWN && facts.exportable && !facts.managed;
+}
+
+static CUresult export_handle(uint64_t base, device_handle *handle)
+{
+    CUipcMemHandle exported = {0};
+    CUresult result = cuda.cuIpcGetMemHandle(&exported, base);
+    memcpy(handle, &exported, sizeof exported);
+    return result;
+}
+
+rdl_status cuda_export_memory(rdl_device *device, uint64_t base, device_handle *handle)
+{
+    CUDA_RETURN(cuda_enter_relaxed(device), export_handle(base, handle),
+                "share GPU memory with another process");
+}
+
+static CUresult open_handle(const device_handle *handle, uint64_t *base)
+{
+    CUipcMemHandle exported;
+    memcpy(&exported, handle, sizeof exported);
+    CUdeviceptr address = 0;
+    CUresult result =
+        cuda.cuIpcOpenMemHandle(&address, exported, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+    *base = address;
+    return result;
+}
+
+rdl_status cuda_open_memory(rdl_device *device, const device_handle *handle, uint64_t *base)
+{
+    CUDA_RETURN(cuda_enter_relaxed(device), open_handle(handle, base), "map a peer's GPU memory");
+}
+
+rdl_status cuda_close_memory(rdl_device *device, uint64_t base)
+{
+    CUDA_RETURN(cuda_enter_relaxed(device), cuda.cuIpcCloseMemHandle(base),
+                "unmap a peer's GPU memory");
+}

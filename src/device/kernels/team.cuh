@@ -1,0 +1,157 @@
+/* The team kernel of abi.h, for GPUs.
+ *
+ * A thread reads a packet's place in every buffer before it writes that place in any, and no other
+ * thread has that place. That is all that working in place needs. */
+#ifndef ROUNDEL_DEVICE_KERNELS_TEAM_CUH
+#define ROUNDEL_DEVICE_KERNELS_TEAM_CUH
+
+#include "device/kernels/fold.cuh"
+#include "device/kernels/seats.cuh"
+
+GPU_INLINE uint64_t first_packet()
+{
+    return blockIdx.x * TEAM_THREADS + threadIdx.x;
+}
+
+GPU_INLINE uint32_t packet_step()
+{
+    return gridDim.x * TEAM_THREADS;
+}
+
+/* A pre-multiplied sum's scalar comes back widened. */
+template <team_work Work>
+GPU_INLINE team_view view_of_rank(const team_args &args, const team_table &copy, uint32_t rank)
+{
+    bool seated = team_has_rank(args.seated, rank);
+    team_operands operands = args.members[rank].operands;
+    bool staged = team_has_rank(args.staged, rank);
+    if (seated) {
+        operands = copy.seats[rank].operands;
+        staged = copy.seats[rank].flag.value & SEAT_STAGED;
+    }
+    if (Work == TEAM_REDUCE && args.op == REDUCE_PREMUL_SUM) {
+        if (!seated && team_has_rank(args.scalar_indirect, rank))
+            operands.scalar =
+                element_at<64>(load_ragged(operands.scalar, element_bytes(args.type)), 0);
+        operands.scalar = widen_scalar(args.type, operands.scalar);
+    }
+    return team_view_of(&args, operands, staged);
+}
+
+template <int Capacity>
+GPU_INLINE void reduce_piece(const team_view *views, const recipe &how, team_ranks targets,
+                             uint64_t at, uint32_t bytes)
+{
+    packet result = reduce_packet<Capacity>(views, how, at, bytes);
+#pragma unroll 1
+    for (uint32_t r = targets.first; r < targets.first + targets.count; r++)
+        store_packet(views[r].output + at, result, bytes);
+}
+
+GPU_INLINE void copy_piece(const team_view *views, uint64_t source, team_ranks targets, uint64_t at,
+                           uint32_t bytes)
+{
+    if (targets.count == 1 && views[targets.first].output == source)
+        return;
+    packet data[1];
+    load_packets(data, {source + at}, 1, bytes);
+#pragma unroll 1
+    for (uint32_t r = targets.first; r < targets.first + targets.count; r++)
+        if (views[r].output != source)
+            store_packet(views[r].output + at, data[0], bytes);
+}
+
+/* The segments' packets are numbered as one run, so short segments go to different threads. */
+template <team_work Work, int Capacity>
+GPU_INLINE void run_segments(const team_args &args, const team_view *views)
+{
+    constexpr uint32_t RUN_BYTES = KERNEL_PACKET_RUN * KERNEL_PACKET_BYTES;
+    recipe how = recipe_of(args.type, args.op, args.ranks);
+    uint32_t segments = team_has_owners(&args) ? args.ranks : 1;
+    uint64_t index = first_packet();
+#pragma unroll 1
+    for (uint32_t owner = 0; owner < segments; owner++) {
+        team_segment segment = team_segment_of(&args, owner);
+        if (segment.length == 0)
+            continue;
+        team_ranks targets = team_party_ranks(&args, args.to, owner);
+        uint32_t lead = lead_of(views[targets.first].output + segment.first,
+                                Work == TEAM_REDUCE ? element_bytes(args.type) : 1);
+        uint64_t packets = (lead + segment.length + RUN_BYTES - 1) / RUN_BYTES * KERNEL_PACKET_RUN;
+#pragma unroll 1
+        for (; index < packets; index += packet_step()) {
+            piece p = piece_of(index, lead, segment.length);
+            if (p.bytes == 0)
+                continue;
+            if constexpr (Work == TEAM_REDUCE)
+                reduce_piece<Capacity>(views, how, targets, segment.first + p.offset, p.bytes);
+            else
+                copy_piece(views, views[team_party_ranks(&args, args.from, owner).first].input,
+                           targets, segment.first + p.offset, p.bytes);
+        }
+        index -= packets;
+    }
+}
+
+/* Ranks i and j trade one packet of their blocks for each other. */
+GPU_INLINE void trade_packet(const team_args &args, const team_view *views, uint32_t i, uint32_t j,
+                             uint64_t index)
+{
+    const team_view &a = views[i];
+    const team_view &b = views[j];
+    uint64_t in_a = j * a.stride + args.first;
+    uint64_t in_b = i * b.stride + args.first;
+    piece p = piece_of(index, lead_of(a.output + in_a, 1), args.length);
+    if (p.bytes == 0 || (i == j && a.input == a.output))
+        return;
+    in_a += p.offset;
+    in_b += p.offset;
+    packet data[2];
+    load_packets(data, {a.input + in_a, b.input + in_b}, i == j ? 1 : 2, p.bytes);
+    store_packet(b.output + in_b, data[0], p.bytes);
+    if (i != j)
+        store_packet(a.output + in_a, data[1], p.bytes);
+}
+
+/* Pair p is rank p % ranks and the rank p / ranks further on. With an even number of ranks, the
+ * count of pairs ends half-way through the greatest distance, just where they would repeat. */
+GPU_INLINE void transpose(const team_args &args, const team_view *views)
+{
+    uint64_t each = team_pair_packets(&args);
+    uint64_t packets = team_pairs(&args) * each;
+#pragma unroll 1
+    for (uint64_t index = first_packet(); index < packets; index += packet_step()) {
+        uint32_t pair = (uint32_t)(index / each);
+        uint32_t i = pair % args.ranks;
+        uint32_t j = i + pair / args.ranks;
+        trade_packet(args, views, i, j < args.ranks ? j : j - args.ranks, index - pair * each);
+    }
+}
+
+GPU_INLINE verdict judge_table(const team_args &args, table_copy *copy)
+{
+    if (fetch_table(args, copy))
+        return ROUND_FAILED;
+    bool stray = threadIdx.x < args.ranks && is_stray(args, copy->table, threadIdx.x);
+    return __syncthreads_or(stray) ? ROUND_HAS_STRAY : ROUND_RUNS;
+}
+
+template <team_work Work, int Capacity> GPU_INLINE void run_team(const team_args &args)
+{
+    __shared__ table_copy copy;
+    __shared__ team_view views[Capacity];
+    verdict outcome = args.seated ? judge_table(args, &copy) : ROUND_RUNS;
+    if (outcome == ROUND_RUNS && args.length > 0) {
+        if (threadIdx.x < args.ranks)
+            views[threadIdx.x] = view_of_rank<Work>(args, copy.table, threadIdx.x);
+        __syncthreads();
+        if constexpr (Work == TEAM_TRANSPOSE)
+            transpose(args, views);
+        else
+            run_segments<Work, Capacity>(args, views);
+    }
+    if (args.seated)
+        leave_table(args, copy.table, outcome);
+}
+
+#endif

@@ -96,6 +96,12 @@ static outcome run_unless_pointless(const job *j)
         printf("not run under sanitizers\n");
         return OUTCOME_SKIPPED;
     }
+#ifdef __SANITIZE_THREAD__
+    if (j->layout == MIXED) {
+        printf("not run: ThreadSanitizer cannot see threads being ordered by another process\n");
+        return OUTCOME_SKIPPED;
+    }
+#endif
     if (j->scenario == hung.scenario && j->place == hung.place && j->layout == hung.layout) {
         printf("not run, since it hung at another size\n");
         return OUTCOME_SKIPPED;

@@ -45,7 +45,7 @@ GPU_INLINE packet load_ragged(uint64_t address, uint32_t bytes)
     return data;
 }
 
-/* Decides once for all `count` addresses, so that their loads are in flight together. */
+/* Decides once for all `count` addresses, at least one, so that their loads overlap. */
 template <int Width>
 GPU_INLINE void load_packets(packet (&data)[Width], const uint64_t (&addresses)[Width],
                              uint32_t count, uint32_t bytes)
@@ -53,15 +53,15 @@ GPU_INLINE void load_packets(packet (&data)[Width], const uint64_t (&addresses)[
     uint64_t any = 0;
 #pragma unroll
     for (uint32_t i = 0; i < Width; i++)
-        any |= i < count ? addresses[i] : 0;
+        any |= i == 0 || i < count ? addresses[i] : 0;
     if (is_whole(any, bytes)) {
 #pragma unroll
         for (uint32_t i = 0; i < Width; i++)
-            data[i] = i < count ? load_whole(addresses[i]) : packet{};
+            data[i] = i == 0 || i < count ? load_whole(addresses[i]) : packet{};
     } else {
 #pragma unroll
         for (uint32_t i = 0; i < Width; i++)
-            data[i] = i < count ? load_ragged(addresses[i], bytes) : packet{};
+            data[i] = i == 0 || i < count ? load_ragged(addresses[i], bytes) : packet{};
     }
 }
 

@@ -156,7 +156,7 @@ GPU_INLINE void answer(const team_args &args, const team_table &copy, verdict ou
 }
 
 /* Every block calls this once its work is done. The last one answers the ranks. */
-GPU_INLINE void leave_table(const team_args &args, const team_table &copy, verdict outcome)
+GPU_INLINE void leave_table(const team_args &args, const team_table &copy, const verdict &outcome)
 {
     __syncthreads();
     if (threadIdx.x != 0)

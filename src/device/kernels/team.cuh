@@ -8,6 +8,14 @@
 #include "device/kernels/fold.cuh"
 #include "device/kernels/seats.cuh"
 
+/* A block's shared memory. What rests here is not in the registers of the inner loops. */
+template <int Capacity> struct team_state {
+    table_copy copy;
+    team_view views[Capacity];
+    recipe how;
+    verdict outcome;
+};
+
 GPU_INLINE uint64_t first_packet()
 {
     return blockIdx.x * TEAM_THREADS + threadIdx.x;
@@ -63,10 +71,9 @@ GPU_INLINE void copy_piece(const team_view *views, uint64_t source, team_ranks t
 
 /* The segments' packets are numbered as one run, so short segments go to different threads. */
 template <team_work Work, int Capacity>
-GPU_INLINE void run_segments(const team_args &args, const team_view *views)
+GPU_INLINE void run_segments(const team_args &args, const team_view *views, const recipe &how)
 {
     constexpr uint32_t RUN_BYTES = KERNEL_PACKET_RUN * KERNEL_PACKET_BYTES;
-    recipe how = recipe_of(args.type, args.op, args.ranks);
     uint32_t segments = team_has_owners(&args) ? args.ranks : 1;
     uint64_t index = first_packet();
 #pragma unroll 1
@@ -138,20 +145,23 @@ GPU_INLINE verdict judge_table(const team_args &args, table_copy *copy)
 
 template <team_work Work, int Capacity> GPU_INLINE void run_team(const team_args &args)
 {
-    __shared__ table_copy copy;
-    __shared__ team_view views[Capacity];
-    verdict outcome = args.seated ? judge_table(args, &copy) : ROUND_RUNS;
+    __shared__ team_state<Capacity> state;
+    if (Work == TEAM_REDUCE && threadIdx.x == TEAM_THREADS - 1)
+        state.how = recipe_of(args.type, args.op, args.ranks);
+    verdict outcome = args.seated ? judge_table(args, &state.copy) : ROUND_RUNS;
+    if (threadIdx.x == 0)
+        state.outcome = outcome;
     if (outcome == ROUND_RUNS && args.length > 0) {
         if (threadIdx.x < args.ranks)
-            views[threadIdx.x] = view_of_rank<Work>(args, copy.table, threadIdx.x);
+            state.views[threadIdx.x] = view_of_rank<Work>(args, state.copy.table, threadIdx.x);
         __syncthreads();
         if constexpr (Work == TEAM_TRANSPOSE)
-            transpose(args, views);
+            transpose(args, state.views);
         else
-            run_segments<Work, Capacity>(args, views);
+            run_segments<Work, Capacity>(args, state.views, state.how);
     }
     if (args.seated)
-        leave_table(args, copy.table, outcome);
+        leave_table(args, state.copy.table, state.outcome);
 }
 
 #endif

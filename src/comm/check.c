@@ -80,8 +80,8 @@ static device_pointer describe_on_host(const char *buffer)
     if (!arena_find(buffer, &block))
         return (device_pointer){.kind = is_readable(buffer) ? DEVICE_MEMORY_PAGEABLE
                                                             : DEVICE_MEMORY_FOREIGN};
-    return (device_pointer){.kind = block.tag == ARENA_HOST ? DEVICE_MEMORY_OWN
-                                                            : DEVICE_MEMORY_FOREIGN,
+    return (device_pointer){.kind =
+                                block.tag == ARENA_HOST ? DEVICE_MEMORY_OWN : DEVICE_MEMORY_FOREIGN,
                             .base = (uintptr_t)block.base,
                             .bytes = block.bytes};
 }

@@ -101,7 +101,9 @@ rdl_status rdl_comm_create_all(int size, rdl_device *const *devices, const rdl_c
         REQUIRE(!devices || devices[rank], "rdl_comm_create_all: devices[%d] is NULL", rank);
         comms[rank] = NULL;
     }
-    TRY(invitation_random(&common.invitation, sizeof common.invitation));
+    rdl_unique_id id;
+    TRY(rdl_unique_id_create(&id));
+    TRY(invitation_from_id(&id, &common.invitation));
     founder *founders = calloc((size_t)size, sizeof *founders);
     if (!founders)
         return error_no_memory("start-up");

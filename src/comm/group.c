@@ -134,11 +134,10 @@ static rdl_status enter_parties(rdl_request *g, bool in_background)
         TRY(roster_error(&p->comm->roster));
         g->executors[i] = p->comm->executor;
         if (p->own_sends_unmatched != 0)
-            return error_set(RDL_INVALID_USAGE, "rank %d %s in the same group",
-                             p->comm->roster.rank,
-                             p->own_sends_unmatched > 0
-                                 ? "sends to itself, and does not receive that"
-                                 : "receives from itself, and does not send that");
+            return error_set(
+                RDL_INVALID_USAGE, "rank %d %s in the same group", p->comm->roster.rank,
+                p->own_sends_unmatched > 0 ? "sends to itself, and does not receive that"
+                                           : "receives from itself, and does not send that");
         if (in_background && !p->comm->executor->ops->hand_off)
             return error_set(RDL_INVALID_USAGE,
                              "requests are for host communicators: on a device, rdl_group_end() "

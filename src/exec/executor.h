@@ -62,6 +62,7 @@ typedef struct executor_ops {
 struct executor {
     const executor_ops *ops;
     roster *roster;
+    bell *bell;          /* rung when a poll is worth while, or NULL if nobody rings */
     _Atomic int drivers; /* threads in batch_wait() */
 };
 

@@ -26,7 +26,7 @@ typedef struct id_contents {
 
 _Static_assert(sizeof(id_contents) <= sizeof(rdl_unique_id), "the id holds its contents");
 
-rdl_status invitation_random(void *bytes, size_t count)
+static rdl_status draw_random(void *bytes, size_t count)
 {
     return getentropy(bytes, count) == 0 ? RDL_OK : error_from_errno("cannot get random bytes");
 }
@@ -35,7 +35,7 @@ rdl_status rdl_unique_id_create(rdl_unique_id *id)
 {
     REQUIRE(id, "rdl_unique_id_create: `id` is NULL");
     id_contents contents;
-    TRY(invitation_random(&contents, sizeof contents));
+    TRY(draw_random(&contents, sizeof contents));
     memcpy(contents.magic, id_magic, sizeof id_magic);
     contents.version = ID_VERSION;
     memset(id, 0, sizeof *id);
@@ -86,7 +86,7 @@ rdl_status invitation_from_launcher(const settings *resolved, invitation *out, i
         TRY(read_number("RANK", 0, *size - 1, rank));
     }
     if (*size == 1)
-        return invitation_random(out->name, sizeof out->name);
+        return draw_random(out->name, sizeof out->name);
 
     int port = 0;
     int local_size = *size;

@@ -16,6 +16,4 @@ rdl_status invitation_from_id(const rdl_unique_id *id, invitation *out);
 rdl_status invitation_from_launcher(const settings *resolved, invitation *out, int *rank,
                                     int *size);
 
-rdl_status invitation_random(void *bytes, size_t count);
-
 #endif

@@ -19,7 +19,7 @@ typedef struct rendezvous_request {
     int rank;
     int size;
     const settings *settings;
-    const roster *parent; /* if not NULL, start-up ends when that communicator fails */
+    const roster *parent;        /* if not NULL, start-up ends when that communicator fails */
     const unsigned char *device; /* its 16-byte uuid, or NULL for a host communicator */
     size_t payload_bytes;        /* see roster.payload and segment.local */
     size_t local_bytes;

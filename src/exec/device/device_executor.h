@@ -7,7 +7,8 @@
 
 executor_space device_executor_space(const settings *resolved, int size);
 
-/* `shared` and `local` are its space, which starts as zeros. */
+/* `shared` and `local` are its space, which starts as zeros. If this fails after it has set
+ * `created`, the caller destroys that. */
 rdl_status device_executor_create(roster *r, const settings *resolved, rdl_device *device,
                                   char *shared, void *local, executor **created);
 

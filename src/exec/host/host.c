@@ -69,8 +69,8 @@ static void open_links(host *h, int rank)
     const roster *r = h->base.roster;
     peer *p = &h->peers[rank];
     int side = r->rank > rank;
-    char *links = h->shared + pair_offset(h->slot, r->size, side ? rank : r->rank,
-                                          side ? r->rank : rank);
+    char *links =
+        h->shared + pair_offset(h->slot, r->size, side ? rank : r->rank, side ? r->rank : rank);
     size_t each = link_bytes(h->slot);
     bell *peer_bell = &r->page->members[rank].bell;
     link_open(&p->collective, links, h->slot, side, peer_bell);
@@ -150,7 +150,7 @@ rdl_status host_executor_create(roster *r, const settings *resolved, char *share
         return error_no_memory("a communicator");
     size_t slot = slot_bytes(resolved, r->size);
     *h = (host){
-        .base = {.ops = &ops, .roster = r},
+        .base = {.ops = &ops, .roster = r, .bell = &r->self->bell},
         .unit = unit,
         .choice = {(algorithm_choice)resolved->algorithm, r->size, r->crowded},
         .slot = slot,

@@ -54,7 +54,8 @@ static inline bool admit(host *h, task *t)
     t->pieces_done = 0;
     if (t->call.scalar_address)
         memcpy(&t->call.scalar, t->call.scalar_address, reduce_types[t->call.type].size);
-    t->mark = call_is_message(&t->call) ? (journal_mark){0} : journal_note(h->base.roster, &t->call);
+    t->mark =
+        call_is_message(&t->call) ? (journal_mark){0} : journal_note(h->base.roster, &t->call);
     return !call_is_empty(&t->call);
 }
 
@@ -199,7 +200,8 @@ void queue_hand_off(executor *x)
     if (is_empty(h))
         return;
     (void)pthread_mutex_lock(&h->lock);
-    rdl_status status = h->has_worker ? RDL_OK : thread_start(&h->worker, "roundel-worker", work, h);
+    rdl_status status =
+        h->has_worker ? RDL_OK : thread_start(&h->worker, "roundel-worker", work, h);
     h->has_worker = status == RDL_OK;
     (void)pthread_mutex_unlock(&h->lock);
     if (status != RDL_OK)

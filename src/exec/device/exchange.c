@@ -1,0 +1,221 @@
+/* Messages between processes: the host's side of device/kernels/exchange.h.
+ *
+ * The two ends agree on a message in their pair's log, without waiting for each other. Whichever
+ * comes first decides: it offers its buffer if the message is large and the buffer can be exported,
+ * and else both stage. The second checks the count and the type, and does as the first said.
+ *
+ * Messages go to the kernel in waves, which take them from all queues in turn. */
+#include <string.h>
+
+#include "exec/device/state.h"
+
+enum {
+    /* Passes beyond those that the messages need, for rings that were meant for a later wave. */
+    SPARE_PASSES = 2,
+    MOST_PASSES = 300
+};
+
+static bool shares_device_memory(const device_executor *x, int peer)
+{
+    return !(x->relayed & (rank_bit(x->rank) | rank_bit(peer)));
+}
+
+/* A rank's slots are divided evenly among its senders. */
+static uint32_t piece_bytes(const device_executor *x)
+{
+    size_t slots = x->relayed ? x->layout.relay_slot_bytes : x->layout.slot_bytes;
+    return (uint32_t)(slots / ((size_t)(x->size - 1) * EXCHANGE_LANES * EXCHANGE_SLOTS) / 16 * 16);
+}
+
+static uint64_t channel_bytes(const device_executor *x)
+{
+    return (uint64_t)piece_bytes(x) * EXCHANGE_LANES * EXCHANGE_SLOTS;
+}
+
+static rdl_status find_slots(device_executor *x, const message *m, uint64_t *slots)
+{
+    int sender = m->sending ? x->rank : m->peer;
+    int receiver = m->sending ? m->peer : x->rank;
+    if (shares_device_memory(x, m->peer)) {
+        *slots = x->workspace;
+        if (m->sending)
+            TRY(imports_open_workspace(x, receiver, slots));
+        *slots += WORKSPACE_SLOTS_OFFSET;
+    } else {
+        *slots = relay_address(x, receiver) + x->layout.relay_staging_bytes;
+    }
+    *slots += (uint64_t)(sender - (sender > receiver)) * channel_bytes(x);
+    return RDL_OK;
+}
+
+static log_end own_end(device_executor *x, const message *m, bool may_offer)
+{
+    bool offers = may_offer && m->bytes > channel_bytes(x) && shares_device_memory(x, m->peer);
+    return (log_end){
+        .signature = m->signature,
+        .count = m->count,
+        .offset = m->where.address - m->where.base,
+        .type = m->type,
+        .export = offers ? exports_find(x, &m->where, m->bytes) : -1,
+    };
+}
+
+static rdl_status take_role(device_executor *x, const message *m, log_end first, bool is_first,
+                            exchange_message *out)
+{
+    if (!is_first)
+        TRY(messages_match(x, m, first.signature, (rdl_type)first.type, first.count));
+    out->role = first.export < 0 ? EXCHANGE_STAGE : is_first ? EXCHANGE_OFFER : EXCHANGE_FETCH;
+    if (out->role == EXCHANGE_STAGE)
+        return find_slots(x, m, &out->remote);
+    if (out->role == EXCHANGE_FETCH) {
+        TRY(imports_open(x, m->peer, first.export, &out->remote));
+        out->remote += first.offset;
+    }
+    return RDL_OK;
+}
+
+/* `*agreed` stays false while the peer is a whole log behind. The claim releases the first end's
+ * half, and `posted` the end of the second's reading. */
+static rdl_status agree(device_executor *x, const message *m, exchange_message *out, bool *agreed)
+{
+    channel_log *log =
+        &x->logs[m->sending ? x->rank * x->size + m->peer : m->peer * x->size + x->rank];
+    uint64_t number = atomic_load(&log->posted[m->sending]);
+    if (number >= atomic_load(&log->posted[!m->sending]) + LOG_DEPTH)
+        return RDL_OK;
+    log_entry *entry = &log->entries[number % LOG_DEPTH];
+    uint64_t claimed = atomic_load(&entry->claimed);
+    entry->ends[m->sending] = own_end(x, m, claimed <= number);
+    bool is_first =
+        claimed <= number && atomic_compare_exchange_strong(&entry->claimed, &claimed, number + 1);
+    log_end first = entry->ends[is_first == m->sending];
+    atomic_store(&log->posted[m->sending], number + 1);
+    *agreed = true;
+    *out = (exchange_message){.local = m->where.address,
+                              .bytes = m->bytes,
+                              .peer = (uint8_t)m->peer,
+                              .sending = m->sending};
+    return take_role(x, m, first, is_first, out);
+}
+
+static void add_to_wave(message_state *s, exchange_message m, uint32_t piece)
+{
+    exchange_args *wave = &s->wave;
+    if (wave->message_count == 0) {
+        memset(s->latest, EXCHANGE_NO_PREDECESSOR, sizeof s->latest);
+        wave->lanes = 0;
+        s->wakes = 0;
+    }
+    m.predecessor = s->latest[m.peer][m.sending];
+    s->latest[m.peer][m.sending] = wave->message_count;
+    wave->messages[wave->message_count++] = m;
+    uint32_t lanes = exchange_lanes(m.bytes, piece);
+    wave->lanes = lanes > wave->lanes ? (uint8_t)lanes : wave->lanes;
+    uint32_t moves = m.role == EXCHANGE_STAGE ? exchange_move_count(&m, piece, 0) : 1;
+    s->wakes += moves < MOST_PASSES ? (int)moves : MOST_PASSES;
+}
+
+/* `*ready` says that the wave is full, or that no message is left. */
+static rdl_status fill_wave(device_executor *x, bool *ready)
+{
+    message_state *s = &x->messages;
+    int queues = 2 * x->size;
+    for (int empty = 0; empty < queues && s->wave.message_count < EXCHANGE_MAX_MESSAGES;) {
+        int peer = s->next_queue / 2;
+        message **queue = &s->queues[peer][s->next_queue % 2];
+        empty++;
+        if (*queue && !(x->in_process & rank_bit(peer))) {
+            exchange_message agreed_on;
+            bool agreed = false;
+            TRY(agree(x, *queue, &agreed_on, &agreed));
+            if (!agreed)
+                return RDL_OK;
+            add_to_wave(s, agreed_on, piece_bytes(x));
+            *queue = (*queue)->next;
+            empty = 0;
+        }
+        s->next_queue = (s->next_queue + 1) % queues;
+    }
+    *ready = true;
+    return RDL_OK;
+}
+
+static void describe_wave(device_executor *x)
+{
+    exchange_args *wave = &x->messages.wave;
+    wave->desks = x->control_address + x->layout.desks;
+    wave->channels = x->control_address + x->layout.channels;
+    wave->progress = x->workspace + offsetof(workspace_head, progress);
+    wave->serial = x->stream_state.capture ? 0 : atomic_fetch_add(&x->serial, 1) + 1;
+    wave->piece_bytes = piece_bytes(x);
+    wave->ranks = (uint8_t)x->size;
+    wave->rank = (uint8_t)x->rank;
+}
+
+static rdl_status enqueue_pass(device_executor *x, bool first, bool waits, bool last)
+{
+    uint64_t doorbell = control_address(x, &x->desks[x->rank].doorbell);
+    const device_signal answer[] = {{DEVICE_WAIT_ANY_BIT, doorbell, 1 | KERNEL_FLAG_ABORTED},
+                                    {DEVICE_WRITE_32, doorbell, 0}};
+    TRY(DEVICE(x, signal, answer + !waits, 1 + waits, x->stream));
+    x->messages.wave.first_pass = first;
+    x->messages.wave.last_pass = last;
+    return DEVICE(x, launch_exchange, &x->messages.wave, x->stream);
+}
+
+static rdl_status enqueue_all_passes(device_executor *x)
+{
+    int passes = 1 + x->messages.wakes + SPARE_PASSES;
+    passes = passes < MOST_PASSES ? passes : MOST_PASSES;
+    for (int pass = 0; pass < passes; pass++)
+        TRY(enqueue_pass(x, pass == 0, pass > 0, pass == passes - 1));
+    return RDL_OK;
+}
+
+/* With several ranks in the process, a stream that waits for its doorbell could hold up another
+ * rank's in their shared hardware queue. So there the host waits, and launches each pass. */
+static rdl_status attend_doorbell(device_executor *x, advance *result)
+{
+    message_state *s = &x->messages;
+    const exchange_desk *desk = &x->desks[x->rank];
+    bool drained = false;
+    TRY(stream_drained(x, x->stream, &drained));
+    if (!drained)
+        return RDL_OK;
+    s->wave_running = __atomic_load_n(&desk->completed, __ATOMIC_ACQUIRE) != s->wave.serial;
+    if (s->wave_running && !__atomic_load_n(&desk->doorbell.value, __ATOMIC_ACQUIRE))
+        return RDL_OK;
+    *result = ADVANCE_MOVED;
+    if (s->wave_running)
+        return enqueue_pass(x, false, false, false);
+    s->wave.message_count = 0;
+    return RDL_OK;
+}
+
+rdl_status exchange_advance(device_executor *x, advance *result)
+{
+    message_state *s = &x->messages;
+    bool ready = false;
+    *result = ADVANCE_BLOCKED;
+    if (s->wave_running)
+        return attend_doorbell(x, result);
+    TRY(fill_wave(x, &ready));
+    if (!ready)
+        return RDL_OK;
+    *result = s->wave.message_count > 0 ? ADVANCE_MOVED : ADVANCE_DONE;
+    if (*result == ADVANCE_DONE) {
+        s->next_queue = 0;
+        return RDL_OK;
+    }
+    describe_wave(x);
+    s->wave_running = x->in_process != rank_bit(x->rank);
+    if (s->wave_running && x->stream_state.capture)
+        return error_set(RDL_UNSUPPORTED, "a graph cannot capture a message to another process "
+                                          "from a process that holds several ranks");
+    if (s->wave_running)
+        return enqueue_pass(x, true, false, false);
+    TRY(enqueue_all_passes(x));
+    s->wave.message_count = 0;
+    return RDL_OK;
+}

@@ -1,0 +1,173 @@
+/* An entry's state and its holders are sequentially consistent. An importer becomes a holder and
+ * then checks that the entry is live. The owner retires it and then checks that it has no holder.
+ * So no importer reads a handle while that is being replaced. */
+#include "exec/device/state.h"
+
+/* Mapping takes some 0.3 ms. After this long the call is staged instead. */
+#define WAIT_FOR_LEADER (5 * MILLISECOND)
+
+static int find_own(device_executor *x, uint64_t id)
+{
+    export_book *book = &x->exports;
+    uint16_t *hint = &book->hints[id % EXPORT_HINTS];
+    if (book->own[*hint].id == id)
+        return *hint;
+    uint32_t count = atomic_load(&x->pages[x->rank].export_count);
+    for (uint16_t entry = 0; entry < count; entry++)
+        if (book->own[entry].id == id)
+            return *hint = entry;
+    return -1;
+}
+
+static int add_own(device_executor *x, const device_pointer *where)
+{
+    rank_page *page = &x->pages[x->rank];
+    uint32_t entry = 0;
+    while (entry < MOST_EXPORTS &&
+           (x->exports.own[entry].id || atomic_load(&page->exports[entry].holders)))
+        entry++;
+    export_entry *e = &page->exports[entry];
+    if (entry == MOST_EXPORTS || DEVICE(x, export_memory, where->base, &e->handle) != RDL_OK)
+        return -1;
+    x->exports.own[entry] = (allocation){where->id, where->base};
+    atomic_store(&e->leader_wants, false);
+    atomic_store(&e->leader_view, 0);
+    atomic_store(&e->state, EXPORT_LIVE);
+    if (entry >= atomic_load(&page->export_count))
+        atomic_store(&page->export_count, entry + 1);
+    bell_ring(&page->keeper_bell);
+    return (int)entry;
+}
+
+int exports_find(device_executor *x, const device_pointer *where, uint64_t bytes)
+{
+    if (!where->exportable || where->address + bytes > where->base + where->bytes)
+        return -1;
+    (void)pthread_mutex_lock(&x->exports.own_lock);
+    int entry = find_own(x, where->id);
+    if (entry < 0)
+        entry = add_own(x, where);
+    (void)pthread_mutex_unlock(&x->exports.own_lock);
+    return entry;
+}
+
+uint64_t exports_leader_view(device_executor *x, const device_pointer *where, uint64_t bytes)
+{
+    int entry = exports_find(x, where, bytes);
+    if (entry < 0)
+        return 0;
+    export_entry *e = &x->pages[x->rank].exports[entry];
+    if (!atomic_load(&e->leader_wants)) {
+        atomic_store(&e->leader_wants, true);
+        bell_ring(&x->pages[LEADER].keeper_bell);
+        int64_t deadline = clock_deadline(WAIT_FOR_LEADER);
+        for (waiter w = waiter_start(NULL, true);
+             !atomic_load(&e->leader_view) && clock_now() < deadline;)
+            waiter_pause(&w);
+    }
+    uint64_t view = atomic_load(&e->leader_view);
+    return view > EXPORT_REFUSED ? view + (where->address - where->base) : 0;
+}
+
+static bool still_exists(device_executor *x, allocation a)
+{
+    device_pointer now;
+    DEVICE(x, describe, (const void *)(uintptr_t)a.base, &now);
+    return now.exportable && now.id == a.id;
+}
+
+/* Only this frees an entry, so one that it has read stays the same without the lock. */
+int exports_sweep(device_executor *x, bool all)
+{
+    export_book *book = &x->exports;
+    rank_page *page = &x->pages[x->rank];
+    int live = 0;
+    for (uint32_t entry = 0; entry < atomic_load(&page->export_count); entry++) {
+        export_entry *e = &page->exports[entry];
+        if (atomic_load(&e->state) != EXPORT_LIVE)
+            continue;
+        if (!all && still_exists(x, book->own[entry])) {
+            live++;
+            continue;
+        }
+        (void)pthread_mutex_lock(&book->own_lock);
+        atomic_store(&e->state, EXPORT_RETIRED);
+        book->own[entry].id = 0;
+        (void)pthread_mutex_unlock(&book->own_lock);
+        FOR_EACH_RANK (holder, atomic_load(&e->holders))
+            bell_ring(&x->pages[holder].keeper_bell);
+    }
+    return live;
+}
+
+static rdl_status map_export(device_executor *x, int rank, export_entry *e, uint64_t *base)
+{
+    atomic_fetch_or(&e->holders, rank_bit(x->rank));
+    rdl_status status =
+        atomic_load(&e->state) == EXPORT_LIVE
+            ? DEVICE(x, open_memory, &e->handle, base)
+            : error_set(RDL_INVALID_USAGE, "rank %d freed a buffer that a call still uses", rank);
+    if (status != RDL_OK) {
+        *base = 0;
+        atomic_fetch_and(&e->holders, ~rank_bit(x->rank));
+    }
+    return status;
+}
+
+rdl_status imports_open(device_executor *x, int rank, int entry, uint64_t *base)
+{
+    uint64_t *mapped = &x->exports.imports[rank * MOST_EXPORTS + entry];
+    (void)pthread_mutex_lock(&x->exports.import_lock);
+    rdl_status status =
+        *mapped ? RDL_OK : map_export(x, rank, &x->pages[rank].exports[entry], mapped);
+    *base = *mapped;
+    (void)pthread_mutex_unlock(&x->exports.import_lock);
+    return status;
+}
+
+rdl_status imports_open_workspace(device_executor *x, int rank, uint64_t *base)
+{
+    *base = x->exports.workspaces[rank];
+    if (!*base)
+        TRY(DEVICE(x, open_memory, &x->pages[rank].workspace, base));
+    x->exports.workspaces[rank] = *base;
+    return RDL_OK;
+}
+
+/* The next entry of `rank` from `entry` on that this rank holds, and that is retired unless `all`.
+ */
+static int next_to_close(const device_executor *x, uint64_t rank, int entry, bool all)
+{
+    const rank_page *page = &x->pages[rank];
+    for (; entry < (int)atomic_load(&page->export_count); entry++) {
+        const export_entry *e = &page->exports[entry];
+        if ((atomic_load(&e->holders) & rank_bit(x->rank)) &&
+            (all || atomic_load(&e->state) == EXPORT_RETIRED))
+            return entry;
+    }
+    return -1;
+}
+
+bool imports_any_retired(device_executor *x)
+{
+    FOR_EACH_RANK (rank, x->everyone & ~x->in_process)
+        if (next_to_close(x, rank, 0, false) >= 0)
+            return true;
+    return false;
+}
+
+void imports_close(device_executor *x, bool all)
+{
+    (void)pthread_mutex_lock(&x->exports.import_lock);
+    FOR_EACH_RANK (rank, x->everyone & ~x->in_process) {
+        for (int entry = 0; (entry = next_to_close(x, rank, entry, all)) >= 0; entry++) {
+            uint64_t *mapped = &x->exports.imports[rank * MOST_EXPORTS + (uint64_t)entry];
+            (void)DEVICE(x, close_memory, *mapped);
+            *mapped = 0;
+            atomic_fetch_and(&x->pages[rank].exports[entry].holders, ~rank_bit(x->rank));
+        }
+        if (all && x->exports.workspaces[rank])
+            (void)DEVICE(x, close_memory, x->exports.workspaces[rank]);
+    }
+    (void)pthread_mutex_unlock(&x->exports.import_lock);
+}

@@ -1,0 +1,109 @@
+/* How the leader's kernel gets at one rank's buffers: in place if it can reach both, else through
+ * the rank's staging slot. */
+#include <string.h>
+
+#include "exec/device/state.h"
+
+/* Returns whether the leader reaches the buffer, which holds `holds` of the whole vector. */
+static bool locate(device_executor *x, const void *buffer, range holds, int blocks, part *p,
+                   uint64_t *operand)
+{
+    uint64_t bytes = (holds.end - holds.first) * (uint64_t)blocks;
+    if (bytes == 0)
+        return true;
+    device_pointer where;
+    DEVICE(x, describe, buffer, &where);
+    p->pageable |= where.kind == DEVICE_MEMORY_PAGEABLE;
+    uint64_t address = 0;
+    if (x->in_site & rank_bit(LEADER))
+        address = kernels_reach(&where) ? where.address : 0;
+    else if (!(x->relayed & rank_bit(x->rank)))
+        address = exports_leader_view(x, &where, bytes);
+    *operand = address - holds.first;
+    return address != 0;
+}
+
+static bool locate_both(device_executor *x, const call *c, part *p)
+{
+    geometry g = geometry_of(c, x->size);
+    int blocks = g.work == TEAM_TRANSPOSE ? x->size : 1;
+    range gives = geometry_range(&g, g.from, c, x->rank);
+    range gets = geometry_range(&g, g.to, c, x->rank);
+    bool reached = locate(x, c->send, gives, blocks, p, &p->operands.input);
+    if (c->send == c->recv && g.from == g.to) {
+        p->operands.output = p->operands.input;
+        return reached;
+    }
+    bool output_reached = locate(x, c->recv, gets, blocks, p, &p->operands.output);
+    return reached && output_reached;
+}
+
+/* A seated rank's stream copies the scalar into its seat, so any memory will do for it. */
+static rdl_status locate_scalar(device_executor *x, const call *c, part *p)
+{
+    size_t bytes = reduce_types[c->type].size;
+    device_pointer where;
+    DEVICE(x, describe, c->scalar_address, &where);
+    if (where.kind == DEVICE_MEMORY_PAGEABLE) {
+        memcpy(&p->operands.scalar, c->scalar_address, bytes);
+        return RDL_OK;
+    }
+    p->scalar_indirect = true;
+    p->operands.scalar = kernels_reach(&where) ? where.address : (uintptr_t)c->scalar_address;
+    if (kernels_reach(&where) || !(x->in_site & rank_bit(LEADER)))
+        return RDL_OK;
+    TRY(workspace_ensure(x));
+    p->operands.scalar = x->workspace + offsetof(workspace_head, scalar);
+    return DEVICE(x, copy, p->operands.scalar, (uintptr_t)c->scalar_address, bytes, x->stream);
+}
+
+static rdl_status use_staging(device_executor *x, part *p)
+{
+    if (x->relayed & rank_bit(x->rank)) {
+        p->staging = relay_address(x, x->rank);
+    } else {
+        TRY(workspace_ensure(x));
+        p->staging = workspace_staging(x, x->workspace);
+    }
+    bool beside_leader = x->in_site & rank_bit(LEADER);
+    p->operands.input = beside_leader ? p->staging : x->pages[x->rank].staging_view;
+    p->operands.output = p->operands.input;
+    return RDL_OK;
+}
+
+rdl_status part_prepare(device_executor *x, const task *t, part *p)
+{
+    const call *c = &t->call;
+    *p = (part){.task = t, .operands.scalar = c->scalar};
+    if (!locate_both(x, c, p))
+        TRY(use_staging(x, p));
+    if (p->pageable && x->stream_state.capture)
+        return error_set(RDL_INVALID_USAGE, "a graph cannot capture a call on pageable memory");
+    if (c->scalar_address)
+        TRY(locate_scalar(x, c, p));
+    rank_page *page = &x->pages[x->rank];
+    if (p->staging)
+        atomic_store_explicit(&page->staged, t->mark.number, memory_order_relaxed);
+    /* Releases `staged`. */
+    atomic_store_explicit(&page->decided, t->mark.number, memory_order_release);
+    return RDL_OK;
+}
+
+rdl_status part_stage(device_executor *x, const team_args *args, bool inward, rdl_stream stream)
+{
+    const part *p = &x->team.part;
+    const call *c = &p->task->call;
+    geometry g = geometry_of(c, x->size);
+    range holds = geometry_range(&g, inward ? g.from : g.to, c, x->rank);
+    uint64_t round_end = args->first + args->length;
+    uint64_t first = holds.first > args->first ? holds.first : args->first;
+    uint64_t end = holds.end < round_end ? holds.end : round_end;
+    uint64_t blocks = g.work == TEAM_TRANSPOSE ? (uint64_t)x->size : 1;
+    for (uint64_t block = 0; block < blocks && first < end; block++) {
+        uint64_t buffer =
+            (uintptr_t)(inward ? c->send : c->recv) + block * g.bytes + (first - holds.first);
+        uint64_t slot = p->staging + block * args->staged_stride + (first - args->first);
+        TRY(DEVICE(x, copy, inward ? slot : buffer, inward ? buffer : slot, end - first, stream));
+    }
+    return RDL_OK;
+}

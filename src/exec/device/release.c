@@ -1,0 +1,87 @@
+#include "exec/device/release.h"
+
+#include <stdlib.h>
+
+#include "base/thread.h"
+#include "exec/device/gate.h"
+#include "exec/device/state.h"
+
+#define TRY_IN_CALLER (50 * MILLISECOND)
+#define TRY_AGAIN (20 * MILLISECOND)
+
+static void destroy_event(device_executor *x, device_event *event)
+{
+    if (event)
+        DEVICE(x, event_destroy, event);
+}
+
+static void give_back_memory(device_executor *x)
+{
+    if (x->exports.imports)
+        imports_close(x, true);
+    if (x->workspace)
+        (void)DEVICE(x, free, (void *)(uintptr_t)x->workspace);
+    for (int i = 0; i < x->messages.spill_count; i++)
+        (void)DEVICE(x, free, x->messages.spills[i]);
+    if (x->relays_address)
+        (void)DEVICE(x, unpin, x->shared + x->layout.relays);
+    if (x->control_address)
+        (void)DEVICE(x, unpin, x->shared);
+}
+
+static void free_the_rest(device_executor *x)
+{
+    site *here = &x->neighbours[first_rank(x->in_site)].site;
+    if (atomic_fetch_sub(&here->users, 1) == 1)
+        destroy_event(x, atomic_exchange(&here->done, NULL));
+    destroy_event(x, x->link);
+    destroy_event(x, x->probe);
+    destroy_event(x, x->end);
+    destroy_event(x, x->messages.ready);
+    if (x->own_stream)
+        (void)DEVICE(x, stream_destroy, x->own_stream);
+    segment_release(x->segment);
+    free(x->exports.imports);
+    free(x->messages.all);
+    free(x);
+}
+
+static bool try_release(device_executor *x, int64_t since)
+{
+    bool passed = true;
+    if (x->last && DEVICE(x, event_query, x->last, &passed) == RDL_OK && !passed)
+        return false;
+    if (x->workspace || x->control_address || x->messages.spill_count > 0) {
+        if (!gate_try_lock(since))
+            return false;
+        give_back_memory(x);
+        gate_unlock();
+    }
+    free_the_rest(x);
+    return true;
+}
+
+static void *release_later(void *argument)
+{
+    for (int64_t since = clock_now(); !try_release(argument, since);)
+        clock_sleep(TRY_AGAIN);
+    return NULL;
+}
+
+void release_executor(executor *base)
+{
+    device_executor *x = (device_executor *)base;
+    keeper_stop(x);
+    (void)exports_sweep(x, true);
+    gate_remove(x);
+    base->roster = NULL;
+    int64_t since = clock_now();
+    for (waiter w = waiter_start(NULL, true); clock_now() - since < TRY_IN_CALLER; waiter_pause(&w))
+        if (try_release(x, since))
+            return;
+    pthread_t thread;
+    if (thread_start(&thread, "roundel-release", release_later, x) == RDL_OK)
+        (void)pthread_detach(thread);
+    else
+        (void)release_later(x);
+}

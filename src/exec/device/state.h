@@ -1,0 +1,177 @@
+/* One rank's device executor. Private to this folder. */
+#ifndef ROUNDEL_EXEC_DEVICE_STATE_H
+#define ROUNDEL_EXEC_DEVICE_STATE_H
+
+#include "exec/device/device_executor.h"
+#include "exec/device/exports.h"
+#include "exec/device/messages.h"
+#include "exec/device/shared.h"
+#include "exec/device/team.h"
+
+/* Calls one of the device's operations. */
+#define DEVICE(x, operation, ...) (x)->device->ops->operation((x)->device, __VA_ARGS__)
+
+/* The start of a rank's one allocation on the device. Its slots for messages follow, and then its
+ * staging slot. */
+typedef struct workspace_head {
+    uint32_t counter; /* see team_args */
+    uint64_t scalar;
+    exchange_progress progress;
+} workspace_head;
+
+enum {
+    WORKSPACE_SLOTS_OFFSET = 128 * 1024
+};
+
+_Static_assert(sizeof(workspace_head) <= WORKSPACE_SLOTS_OFFSET, "the slots follow the head");
+
+/* Sizes and offsets that follow from the settings and the number of ranks. */
+typedef struct layout {
+    size_t staging_bytes; /* in a workspace */
+    size_t slot_bytes;
+    size_t relay_staging_bytes; /* in a relay, which is its staging slot and then its slots */
+    size_t relay_slot_bytes;
+    size_t desks; /* in the shared memory */
+    size_t channels;
+    size_t pages;
+    size_t logs;
+    size_t relays;
+    size_t end;
+} layout;
+
+/* In the process's private memory, one for each rank. */
+typedef struct neighbour {
+    struct device_executor *executor;
+    site site; /* if the rank is its site's first */
+    _Atomic(message *) offers[KERNEL_MAX_RANKS];
+} neighbour;
+
+typedef enum stage {
+    STAGE_IDLE,
+    STAGE_OPEN,
+    STAGE_COLLECTIVES,
+    STAGE_MESSAGES
+} stage;
+
+typedef struct device_executor {
+    executor base;
+    rdl_device *device;
+    int rank;
+    int size;
+    uint32_t max_blocks;
+    log_level log;
+
+    /* Sets of ranks. A site is the ranks of one process on one device. */
+    uint64_t everyone;
+    uint64_t in_process;
+    uint64_t in_site;
+    uint64_t followers; /* those outside the leader's site */
+    uint64_t relayed;   /* the followers whose device memory the leader cannot reach */
+
+    layout layout;
+    segment *segment;
+    char *shared;
+    team_table *table;
+    exchange_desk *desks;
+    rank_page *pages;
+    channel_log *logs;
+    neighbour *neighbours;
+    /* What this device calls them; 0 until they are there. */
+    uint64_t control_address;
+    uint64_t relays_address;
+    uint64_t workspace;
+
+    /* The batch that is being enqueued: all of it goes on `stream`. See enqueue.c. */
+    stage stage;
+    task *tasks;
+    task *current;
+    rdl_stream stream;
+    device_stream_state stream_state;
+    rdl_stream own_stream;
+    device_event *link;  /* orders one stream behind another; waited for at once */
+    device_event *probe; /* see stream_drained() */
+    device_event *end;
+    device_event *last; /* passes when the rank's work is complete: `end`, its site's, or NULL */
+    uint64_t last_stream_id;
+    bool draining;
+
+    team_state team;
+    message_state messages;
+    export_book exports;
+
+    /* For other threads. */
+    _Atomic uint64_t batches; /* odd while one is being enqueued */
+    _Atomic uint64_t waiting_call;
+    _Atomic uint64_t team_call; /* the latest that streams wait for */
+    _Atomic uint64_t serial;    /* of the latest exchange */
+    _Atomic int local_blocker;
+    struct device_executor *next_in_process; /* belongs to gate.c */
+} device_executor;
+
+static inline uint64_t rank_bit(int rank)
+{
+    return UINT64_C(1) << rank;
+}
+
+static inline int first_rank(uint64_t set)
+{
+    return __builtin_ctzll(set);
+}
+
+#define FOR_EACH_RANK(rank, set)                                                                   \
+    for (uint64_t rest_ = (set), rank = 0; rest_ && (rank = (uint64_t)first_rank(rest_), true);    \
+         rest_ &= rest_ - 1)
+
+static inline bool has_other_sites(const device_executor *x)
+{
+    return x->in_site != x->everyone;
+}
+
+static inline bool has_other_processes(const device_executor *x)
+{
+    return x->in_process != x->everyone;
+}
+
+/* What this device calls a word of the control area. */
+static inline uint64_t control_address(const device_executor *x, const void *word)
+{
+    return x->control_address + (uint64_t)((const char *)word - x->shared);
+}
+
+static inline uint64_t relay_address(const device_executor *x, int rank)
+{
+    size_t each = x->layout.relay_staging_bytes + x->layout.relay_slot_bytes;
+    return x->relays_address + (uint64_t)rank * each;
+}
+
+static inline uint64_t workspace_staging(const device_executor *x, uint64_t workspace)
+{
+    return workspace + WORKSPACE_SLOTS_OFFSET + x->layout.slot_bytes;
+}
+
+static inline bool kernels_reach(const device_pointer *p)
+{
+    return p->kind == DEVICE_MEMORY_OWN || p->kind == DEVICE_MEMORY_PINNED;
+}
+
+/* Ranks that share one process often never need theirs. */
+rdl_status workspace_ensure(device_executor *x);
+
+/* Makes `later` wait for all that is on `earlier` now. */
+rdl_status stream_follow(device_executor *x, rdl_stream earlier, rdl_stream later);
+
+/* Whether all that was on `stream` at the first asking is complete. A copy with pageable memory
+ * waits for its stream inside the driver, where no abort can end it, so this comes first. */
+rdl_status stream_drained(device_executor *x, rdl_stream stream, bool *drained);
+
+void enqueue_submit(executor *base, task *first);
+bool enqueue_poll(executor *base);
+rdl_status enqueue_synchronize(executor *base);
+
+executor_view watch_observe(executor *base);
+void watch_unblock(executor *base);
+
+/* Whether no stream of the rank waits for a peer; with `or_will_end`, for a peer's host. */
+bool watch_is_quiet(const device_executor *x, bool or_will_end);
+
+#endif

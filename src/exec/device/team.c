@@ -1,0 +1,224 @@
+#include "exec/device/state.h"
+#include "join/journal.h"
+
+/* How long the leader waits to learn that no follower stages, which saves it rounds. */
+#define WAIT_FOR_DECISIONS (30 * MICROSECOND)
+
+enum {
+    MEETING_COUNT_BITS = 8,
+    MEETING_COUNT_MASK = (1 << MEETING_COUNT_BITS) - 1,
+    STAGED_ALIGNMENT = 256
+};
+
+static site *site_of(const device_executor *x)
+{
+    return &x->neighbours[first_rank(x->in_site)].site;
+}
+
+static device_executor *site_rank(const device_executor *x, uint64_t rank)
+{
+    return x->neighbours[rank].executor;
+}
+
+static bool no_follower_stages(const device_executor *x, uint64_t number)
+{
+    int64_t deadline = 0;
+    FOR_EACH_RANK (rank, x->everyone & ~x->in_site) {
+        const rank_page *page = &x->pages[rank];
+        while (atomic_load_explicit(&page->decided, memory_order_acquire) < number) {
+            deadline = deadline ? deadline : clock_deadline(WAIT_FOR_DECISIONS);
+            if (clock_now() > deadline)
+                return false;
+        }
+        if (atomic_load_explicit(&page->staged, memory_order_relaxed) >= number)
+            return false;
+    }
+    return true;
+}
+
+/* Every site that has a staged rank cuts the same rounds as the leader does. */
+static uint64_t round_bytes(const device_executor *x, uint64_t number)
+{
+    const team_state *s = &x->team;
+    uint64_t slot = x->relayed ? x->layout.relay_staging_bytes : x->layout.staging_bytes;
+    uint64_t most = s->geometry.work == TEAM_TRANSPOSE ? slot / (uint64_t)x->size : slot;
+    most -= most % STAGED_ALIGNMENT;
+    if (s->staged || s->geometry.bytes <= most)
+        return most;
+    bool leads = x->in_site & rank_bit(LEADER);
+    return !leads || no_follower_stages(x, number) ? s->geometry.bytes : most;
+}
+
+static rdl_status collect_parts(device_executor *x, const task *t)
+{
+    team_state *s = &x->team;
+    s->staged = s->args.scalar_indirect = 0;
+    s->pageable = false;
+    FOR_EACH_RANK (rank, x->in_site) {
+        const part *p = &site_rank(x, rank)->team.part;
+        if (p->task->mark.signature != t->mark.signature)
+            return journal_fail_mismatch(x->base.roster, (int)rank);
+        if (site_rank(x, rank)->stream_state.capture != x->stream_state.capture)
+            return error_set(RDL_UNSUPPORTED,
+                             "ranks of one process on one device must be captured into one graph");
+        s->args.members[rank].operands = p->operands;
+        s->args.scalar_indirect |= (uint64_t)p->scalar_indirect << rank;
+        s->staged |= (uint64_t)(p->staging != 0) << rank;
+        s->pageable |= p->pageable;
+    }
+    return RDL_OK;
+}
+
+static void describe_call(device_executor *x, const task *t)
+{
+    const call *c = &t->call;
+    team_state *s = &x->team;
+    team_args *args = &s->args;
+    s->geometry = geometry_of(c, x->size);
+    s->round_bytes = round_bytes(x, t->mark.number);
+    args->table = x->control_address;
+    args->counter = site_rank(x, (uint64_t)first_rank(x->in_site))->workspace;
+    args->seated = x->everyone & ~x->in_site;
+    args->staged = s->staged;
+    args->call = t->mark.number;
+    args->first = 0;
+    args->block_bytes = s->geometry.bytes;
+    args->staged_stride = s->round_bytes;
+    args->tag = (uint32_t)(t->mark.signature >> (32 + SEAT_TAG_SHIFT));
+    args->work = (uint8_t)s->geometry.work;
+    args->from = (uint8_t)s->geometry.from;
+    args->to = (uint8_t)s->geometry.to;
+    args->type = (uint8_t)c->type;
+    args->op = (uint8_t)c->op;
+    args->ranks = (uint8_t)x->size;
+    args->root = (uint8_t)c->root;
+    args->max_blocks = x->max_blocks;
+    for (int rank = 0; rank < x->size; rank++)
+        args->members[rank].end = geometry_block_start(c, rank + 1);
+}
+
+/* The work always goes on the first rank's stream, so that kernels follow each other closely. */
+static rdl_status gather_streams(device_executor *x)
+{
+    x->team.stream = site_rank(x, (uint64_t)first_rank(x->in_site))->stream;
+    FOR_EACH_RANK (rank, x->in_site)
+        TRY(stream_follow(x, site_rank(x, rank)->stream, x->team.stream));
+    return RDL_OK;
+}
+
+static rdl_status release_streams(device_executor *x)
+{
+    device_event *done = x->stream_state.capture ? x->link : atomic_load(&site_of(x)->done);
+    TRY(DEVICE(x, event_record, done, x->team.stream));
+    FOR_EACH_RANK (rank, x->in_site)
+        if (site_rank(x, rank)->stream != x->team.stream)
+            TRY(DEVICE(x, event_wait, done, site_rank(x, rank)->stream));
+    return RDL_OK;
+}
+
+static rdl_status stage_all(device_executor *x, bool inward, bool *staged)
+{
+    team_state *s = &x->team;
+    *staged = true;
+    if (s->pageable)
+        TRY(stream_drained(x, s->stream, staged));
+    if (roster_has_failed(x->base.roster))
+        return roster_error(x->base.roster);
+    FOR_EACH_RANK (rank, *staged ? s->staged : 0)
+        TRY(part_stage(site_rank(x, rank), &s->args, inward, s->stream));
+    return RDL_OK;
+}
+
+/* Enqueues at most one round, as this thread may have to enqueue another site's side of it. */
+static rdl_status drive(device_executor *x, advance *result)
+{
+    team_state *s = &x->team;
+    team_args *args = &s->args;
+    bool staged = false;
+    if (s->phase == TEAM_STAGE_IN) {
+        uint64_t left = s->geometry.bytes - args->first;
+        args->last_round = left <= s->round_bytes;
+        args->length = args->last_round ? left : s->round_bytes;
+        TRY(stage_all(x, true, &staged));
+        if (!staged)
+            return RDL_OK;
+        TRY(round_enqueue(x));
+        s->phase = TEAM_STAGE_OUT;
+        *result = ADVANCE_MOVED;
+    }
+    TRY(stage_all(x, false, &staged));
+    if (!staged)
+        return RDL_OK;
+    args->first += args->length;
+    s->phase = TEAM_STAGE_IN;
+    *result = args->last_round ? ADVANCE_DONE : ADVANCE_MOVED;
+    return args->last_round ? release_streams(x) : RDL_OK;
+}
+
+static rdl_status arrive(device_executor *x, const task *t)
+{
+    team_state *s = &x->team;
+    TRY(part_prepare(x, t, &s->part));
+    atomic_store_explicit(&x->waiting_call, t->mark.number, memory_order_relaxed);
+    if (has_other_sites(x) && !x->stream_state.capture)
+        atomic_store_explicit(&x->team_call, t->mark.number, memory_order_relaxed);
+    /* Releases this rank's part, and acquires those of the ranks that came before. */
+    uint64_t meeting = atomic_fetch_add_explicit(&site_of(x)->meeting, 1, memory_order_acq_rel) + 1;
+    s->meeting = meeting >> MEETING_COUNT_BITS;
+    s->phase = TEAM_WAIT;
+    if ((int)(meeting & MEETING_COUNT_MASK) < __builtin_popcountll(x->in_site))
+        return RDL_OK;
+    s->phase = TEAM_STAGE_IN;
+    TRY(collect_parts(x, t));
+    describe_call(x, t);
+    return gather_streams(x);
+}
+
+/* Once all have come, one of them is using the others' parts, and they must wait for it. */
+static rdl_status await_meeting(device_executor *x, advance *result)
+{
+    site *here = site_of(x);
+    uint64_t meeting = atomic_load_explicit(&here->meeting, memory_order_acquire);
+    if (meeting >> MEETING_COUNT_BITS != x->team.meeting) {
+        *result = ADVANCE_DONE;
+        return here->failed ? roster_error(x->base.roster) : RDL_OK;
+    }
+    bool withdrawn = roster_has_failed(x->base.roster) &&
+                     (int)(meeting & MEETING_COUNT_MASK) < __builtin_popcountll(x->in_site) &&
+                     atomic_compare_exchange_strong(&here->meeting, &meeting, meeting - 1);
+    return withdrawn ? roster_error(x->base.roster) : RDL_OK;
+}
+
+static void end_meeting(device_executor *x, rdl_status status)
+{
+    site *here = site_of(x);
+    if (status != RDL_OK)
+        (void)roster_fail_locally(x->base.roster, status);
+    here->failed = status != RDL_OK;
+    /* Releases the other ranks, with all that was done in their name. */
+    atomic_store_explicit(&here->meeting, (x->team.meeting + 1) << MEETING_COUNT_BITS,
+                          memory_order_release);
+}
+
+rdl_status team_advance(device_executor *x, const task *t, advance *result)
+{
+    team_state *s = &x->team;
+    rdl_status status = RDL_OK;
+    *result = ADVANCE_BLOCKED;
+    if (s->phase == TEAM_PREPARE) {
+        status = arrive(x, t);
+        *result = ADVANCE_MOVED;
+    }
+    bool driving = s->phase == TEAM_STAGE_IN || s->phase == TEAM_STAGE_OUT;
+    if (status == RDL_OK)
+        status = driving ? drive(x, result) : await_meeting(x, result);
+    if (status == RDL_OK && *result != ADVANCE_DONE)
+        return RDL_OK;
+    if (driving)
+        end_meeting(x, status);
+    s->phase = TEAM_PREPARE;
+    atomic_store_explicit(&x->waiting_call, 0, memory_order_relaxed);
+    if (status == RDL_OK && !x->stream_state.capture)
+        x->last = atomic_load(&site_of(x)->done);
+    return status;
+}

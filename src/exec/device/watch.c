@@ -1,0 +1,130 @@
+/* What other threads can tell of a rank's streams from shared memory alone, and how they free them.
+ * Kernels and streams write some of these words, so those are read with the compiler's builtins. */
+#include "exec/device/state.h"
+#include "join/journal.h"
+
+/* How long a kernel that may be running gets to finish, before the ranks take their buffers back.
+ */
+#define GRACE (50 * MILLISECOND)
+
+#define READ(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
+
+static uint64_t relaxed(const _Atomic uint64_t *word)
+{
+    return atomic_load_explicit(word, memory_order_relaxed);
+}
+
+static bool team_is_pending(const device_executor *x)
+{
+    return READ(x->table->completed) < relaxed(&x->team_call);
+}
+
+static bool exchange_is_pending(const device_executor *x)
+{
+    return READ(x->desks[x->rank].completed) < relaxed(&x->serial);
+}
+
+/* Whether this rank has posted a message, in either direction, that `peer` has not. */
+static bool is_ahead_of(const device_executor *x, int peer)
+{
+    const channel_log *out = &x->logs[x->rank * x->size + peer];
+    const channel_log *in = &x->logs[peer * x->size + x->rank];
+    return relaxed(&out->posted[true]) > relaxed(&out->posted[false]) ||
+           relaxed(&in->posted[false]) > relaxed(&in->posted[true]);
+}
+
+bool watch_is_quiet(const device_executor *x, bool or_will_end)
+{
+    if (READ(x->table->seats[x->rank].flag.aborted))
+        return true;
+    bool team = team_is_pending(x);
+    bool exchange = exchange_is_pending(x);
+    FOR_EACH_RANK (peer, x->everyone & ~x->in_site) {
+        if (team && (!or_will_end || relaxed(&x->pages[peer].enqueued) < relaxed(&x->team_call)))
+            return false;
+        if (exchange && (!or_will_end || is_ahead_of(x, (int)peer)))
+            return false;
+    }
+    return true;
+}
+
+static int first_absent_follower(const device_executor *x)
+{
+    FOR_EACH_RANK (rank, x->followers)
+        if (!(READ(x->table->seats[rank].flag.value) & SEAT_ARRIVED))
+            return (int)rank;
+    return -1;
+}
+
+/* The first call that some rank has not made, or else the first that is not complete. */
+static uint64_t awaited_call(const device_executor *x)
+{
+    uint64_t made = UINT64_MAX;
+    for (int rank = 0; rank < x->size; rank++) {
+        uint64_t calls = journal_calls(x->base.roster, rank);
+        made = calls < made ? calls : made;
+    }
+    return made < relaxed(&x->team_call) ? made + 1 : READ(x->table->completed) + 1;
+}
+
+static int blocker_of_exchange(device_executor *x)
+{
+    roster *r = x->base.roster;
+    int blocker = -1;
+    FOR_EACH_RANK (peer, x->everyone & ~x->in_process) {
+        /* The state is read first: the counts of a rank that is gone are final. */
+        bool gone = roster_state(r, (int)peer) != MEMBER_PRESENT;
+        if (!is_ahead_of(x, (int)peer))
+            continue;
+        blocker = (int)peer;
+        if (gone)
+            (void)journal_fail_lost(r, blocker);
+    }
+    return blocker;
+}
+
+executor_view watch_observe(executor *base)
+{
+    device_executor *x = (device_executor *)base;
+    uint32_t stray = READ(x->table->stray);
+    if (stray)
+        (void)journal_fail_mismatch(base->roster, (int)stray - 1);
+    uint64_t batches = relaxed(&x->batches);
+    executor_view view = {
+        .outstanding = true,
+        .progress = READ(x->table->rounds) + READ(x->desks[x->rank].completed),
+        .blocker = -1,
+    };
+    if (team_is_pending(x)) {
+        int absent = first_absent_follower(x);
+        int blocker = absent >= 0 ? absent : LEADER;
+        view.call = awaited_call(x);
+        view.blocker = blocker == x->rank ? -1 : blocker;
+    } else if (exchange_is_pending(x)) {
+        view.blocker = blocker_of_exchange(x);
+    } else {
+        view.outstanding = batches % 2 == 1;
+        view.progress += batches + relaxed(&x->waiting_call);
+        view.call = relaxed(&x->waiting_call);
+        view.blocker = atomic_load_explicit(&x->local_blocker, memory_order_relaxed);
+    }
+    return view;
+}
+
+/* Any rank does this for all, as the others may be stopped or dead. */
+void watch_unblock(executor *base)
+{
+    device_executor *x = (device_executor *)base;
+    if (!has_other_sites(x))
+        return;
+    /* From here on no kernel starts. One can be running only if every follower has arrived. */
+    __atomic_store_n(&x->table->failed, 1, __ATOMIC_SEQ_CST);
+    int64_t deadline = clock_deadline(GRACE);
+    while (first_absent_follower(x) < 0 && !READ(x->table->seats[x->rank].flag.aborted) &&
+           clock_now() < deadline)
+        clock_sleep(MILLISECOND);
+    for (int rank = 0; rank < x->size; rank++) {
+        __atomic_store_n(&x->desks[rank].doorbell.aborted, 1, __ATOMIC_SEQ_CST);
+        __atomic_store_n(&x->table->seats[rank].flag.aborted, 1, __ATOMIC_SEQ_CST);
+    }
+}

@@ -1,0 +1,33 @@
+add_library(device_rig OBJECT rig.c ../reduce/inputs.c)
+target_include_directories(device_rig PUBLIC ${CMAKE_CURRENT_SOURCE_DIR}/..)
+target_link_libraries(device_rig PUBLIC roundel_device ${CMOCKA_LIBRARY})
+
+function(add_device_program name)
+  add_executable(device_${name} ${name}.c ${ARGN})
+  target_link_libraries(device_${name} PRIVATE device_rig roundel_device roundel_reduce roundel_base)
+endfunction()
+
+function(add_gpu_test name program)
+  roundel_add_test(${name} ${program} cuda ${ARGN})
+  set_tests_properties(${name} PROPERTIES LABELS cuda RESOURCE_LOCK gpu)
+endfunction()
+
+add_device_program(spec)
+foreach(spec device_list device_prepare device_buffers)
+  roundel_add_test(spec.${spec} device_spec cpu "${spec}*")
+  add_gpu_test(spec.${spec}.cuda device_spec "${spec}*")
+endforeach()
+
+add_device_program(interface)
+add_device_program(team round.c)
+add_device_program(exchange)
+foreach(program interface team exchange)
+  roundel_add_test(device.${program} device_${program} cpu)
+  add_gpu_test(device.${program}.cuda device_${program})
+endforeach()
+
+if(ROUNDEL_CUDA AND ROUNDEL_CUDA_INCLUDE)
+  add_device_program(beside_cuda)
+  target_include_directories(device_beside_cuda SYSTEM PRIVATE ${ROUNDEL_CUDA_INCLUDE})
+  add_gpu_test(device.beside_cuda device_beside_cuda)
+endif()

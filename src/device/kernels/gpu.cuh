@@ -3,11 +3,12 @@
 #ifndef ROUNDEL_DEVICE_KERNELS_GPU_CUH
 #define ROUNDEL_DEVICE_KERNELS_GPU_CUH
 
-#include <stdint.h>
-
 #ifdef __HIP__
 #include <hip/hip_runtime.h>
 #endif
+
+/* After HIP's header, whose qualifiers it uses. */
+#include "device/kernels/entries.h"
 
 #define GPU_INLINE static inline __device__ __attribute__((always_inline))
 

@@ -2,7 +2,6 @@
 #ifndef ROUNDEL_DEVICE_KERNELS_PACKET_CUH
 #define ROUNDEL_DEVICE_KERNELS_PACKET_CUH
 
-#include "device/kernels/entries.h"
 #include "device/kernels/gpu.cuh"
 
 enum {

@@ -6,7 +6,6 @@
 #ifndef ROUNDEL_DEVICE_KERNELS_SEATS_CUH
 #define ROUNDEL_DEVICE_KERNELS_SEATS_CUH
 
-#include "device/kernels/entries.h"
 #include "device/kernels/gpu.cuh"
 
 enum {

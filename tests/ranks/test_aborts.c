@@ -46,7 +46,7 @@ static void abort_waiting_calls(rank *me, int calls, bool messages)
     if (me->index == me->variant)
         join_helper(helper);
     meet(me);
-    CHECK_FLOATS(me, recv, COUNT, -1);
+    check_nothing_received(me, recv, COUNT);
 }
 
 static void queued_collectives(rank *me)

@@ -161,7 +161,7 @@ static void amid_a_queue_of_calls(rank *me)
                         recv + i * m->usual.count);
     check_mismatch_is_held(me, m->says, odd_rank(me));
     meet(me);
-    CHECK_FLOATS(me, recv + calls / 2 * m->usual.count, calls / 2 * m->usual.count, -1);
+    check_nothing_received(me, recv + calls / 2 * m->usual.count, calls / 2 * m->usual.count);
 }
 
 static void a_rank_skips_a_call(rank *me)

@@ -1,6 +1,7 @@
 #include "failure.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 
 rdl_status await_error(rdl_comm *comm)
 {
@@ -41,6 +42,17 @@ void check_stays_failed(const rank *me, rdl_status status, const char *text)
     if (me->device)
         CHECK_OK(rdl_stream_synchronize(me->device, me->stream));
     set_context("done with the failure");
+}
+
+void check_nothing_received(const rank *me, const float *recv, size_t count)
+{
+    float *seen = malloc(count * sizeof *seen);
+    CHECK(seen);
+    transfer(me, seen, recv, count * sizeof *seen);
+    for (size_t i = 0; i < count; i++)
+        if (seen[i] != -1 && seen[i] != (float)(me->index + 1))
+            FAIL("a failed call left %g in element %zu", seen[i], i);
+    free(seen);
 }
 
 const char *rank_name(int index)

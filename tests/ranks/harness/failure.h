@@ -14,6 +14,10 @@ rdl_status await_error(rdl_comm *comm);
  * a peer, and the rank's stream drains. */
 void check_stays_failed(const rank *me, rdl_status status, const char *text);
 
+/* A failed call from own_floats() into floats of -1 has brought nothing from another rank. Staging
+ * may have passed the rank's own input through. */
+void check_nothing_received(const rank *me, const float *recv, size_t count);
+
 /* Such as "rank 2". The text lasts until this thread's next call. */
 const char *rank_name(int index);
 

@@ -9,3 +9,8 @@ else()
   set_source_files_properties(avx512.c PROPERTIES COMPILE_OPTIONS
                                                   "-mavx512f;-mavx512bw;-mavx512dq;-mavx512vl")
 endif()
+
+# Instrumenting a copy of the template for each kernel would take a minute for each unit.
+if(ROUNDEL_SANITIZE)
+  target_compile_definitions(roundel_reduce PRIVATE REDUCE_UNSPECIALISED)
+endif()

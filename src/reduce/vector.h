@@ -8,7 +8,7 @@
 #include <stdint.h>
 
 /* Such a function is a template: its callers pass constants, and it folds to the one case. */
-#ifdef __OPTIMIZE__
+#if defined(__OPTIMIZE__) && !defined(REDUCE_UNSPECIALISED)
 #define SPECIALISED static inline __attribute__((always_inline))
 #else
 #define SPECIALISED static inline

@@ -14,7 +14,8 @@
  *
  * Every rank makes the same collective calls in the same order. A call that differs, a dead rank
  * and a timeout all fail the communicator on every rank. From then on each call returns that
- * error at once, and the communicator can only be destroyed.
+ * error at once, and the communicator can only be destroyed. A failed call may have written to its
+ * receive buffer, but never data from a call that differs.
  *
  * Functions return RDL_OK or an error, which rdl_last_error() explains. Results come through the
  * last arguments. One thread at a time may make calls on a communicator; rdl_comm_abort(),

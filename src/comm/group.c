@@ -111,7 +111,7 @@ rdl_status group_refuse(rdl_status status)
 rdl_status group_forbid(const char *function)
 {
     if (group_open)
-        return error_set(RDL_INVALID_USAGE, "%s cannot be part of a group", function);
+        return group_refuse(error_set(RDL_INVALID_USAGE, "%s cannot be part of a group", function));
     return RDL_OK;
 }
 

@@ -145,6 +145,7 @@ static rdl_status be_guest(const rendezvous_request *request, const hello *own, 
 rdl_status rendezvous_join(const rendezvous_request *request, roster *r)
 {
     *r = (roster){.rank = request->rank, .size = request->size};
+    r->key = hash_add(request->invitation.name[0], request->invitation.name[1]);
     r->arenas = calloc((size_t)r->size, sizeof *r->arenas);
     if (!r->arenas)
         return error_no_memory("a communicator");

@@ -72,6 +72,7 @@ typedef struct roster {
     int rank;
     int size;
     bool crowded;
+    uint64_t key;      /* the same on every rank, and different in other communicators */
     journal_mark mark; /* of this rank's latest call */
     segment *segment;
     char *payload;      /* the page-aligned rest of the shared memory, for the executors */

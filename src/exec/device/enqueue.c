@@ -48,6 +48,7 @@ void enqueue_submit(executor *base, task *first)
     if (!x->tasks)
         return;
     x->stage = STAGE_OPEN;
+    base->enqueuing = true;
     count_batch(x);
     if (has_other_sites(x))
         gate_enter();
@@ -105,7 +106,7 @@ static void finish_batch(device_executor *x, rdl_status status, bool covered)
     if (status != RDL_OK || closed != RDL_OK)
         status = roster_fail_locally(r, closed);
     atomic_store_explicit(&x->pages[x->rank].enqueued, r->mark.number, memory_order_relaxed);
-    x->stage = STAGE_IDLE;
+    x->base.enqueuing = false;
     count_batch(x);
     if (has_other_sites(x))
         gate_exit();
@@ -151,7 +152,7 @@ static rdl_status advance_batch(device_executor *x, advance *result)
 bool enqueue_poll(executor *base)
 {
     device_executor *x = (device_executor *)base;
-    if (x->stage == STAGE_IDLE)
+    if (!base->enqueuing)
         return false;
     advance result = ADVANCE_BLOCKED;
     rdl_status status = advance_batch(x, &result);

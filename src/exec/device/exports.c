@@ -76,28 +76,44 @@ static bool still_exists(device_executor *x, allocation a)
     return now.exportable && now.id == a.id;
 }
 
-/* Only this frees an entry, so one that it has read stays the same without the lock. */
-int exports_sweep(device_executor *x, bool all)
+/* The caller holds `own_lock`. */
+static void retire(device_executor *x, uint32_t entry)
 {
-    export_book *book = &x->exports;
+    export_entry *e = &x->pages[x->rank].exports[entry];
+    atomic_store(&e->state, EXPORT_RETIRED);
+    x->exports.own[entry].id = 0;
+    FOR_EACH_RANK (holder, atomic_load(&e->holders))
+        bell_ring(&x->pages[holder].keeper_bell);
+}
+
+/* Only the keeper retires entries, so one that it has seen live stays the same without the lock. */
+int exports_sweep(device_executor *x)
+{
     rank_page *page = &x->pages[x->rank];
     int live = 0;
     for (uint32_t entry = 0; entry < atomic_load(&page->export_count); entry++) {
-        export_entry *e = &page->exports[entry];
-        if (atomic_load(&e->state) != EXPORT_LIVE)
+        if (atomic_load(&page->exports[entry].state) != EXPORT_LIVE)
             continue;
-        if (!all && still_exists(x, book->own[entry])) {
+        if (still_exists(x, x->exports.own[entry])) {
             live++;
             continue;
         }
-        (void)pthread_mutex_lock(&book->own_lock);
-        atomic_store(&e->state, EXPORT_RETIRED);
-        book->own[entry].id = 0;
-        (void)pthread_mutex_unlock(&book->own_lock);
-        FOR_EACH_RANK (holder, atomic_load(&e->holders))
-            bell_ring(&x->pages[holder].keeper_bell);
+        (void)pthread_mutex_lock(&x->exports.own_lock);
+        retire(x, entry);
+        (void)pthread_mutex_unlock(&x->exports.own_lock);
     }
     return live;
+}
+
+/* A batch is counted before it looks for an export, which it does under the lock. */
+void exports_withdraw(device_executor *x, uint64_t batches)
+{
+    (void)pthread_mutex_lock(&x->exports.own_lock);
+    bool unused = atomic_load(&x->batches) == batches;
+    for (uint32_t entry = 0; unused && entry < MOST_EXPORTS; entry++)
+        if (x->exports.own[entry].id)
+            retire(x, entry);
+    (void)pthread_mutex_unlock(&x->exports.own_lock);
 }
 
 static rdl_status map_export(device_executor *x, int rank, export_entry *e, uint64_t *base)

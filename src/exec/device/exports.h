@@ -3,7 +3,8 @@
  *
  * Nobody tells the library about a free. So each rank has a keeper thread, which looks now and then
  * whether its exports still exist, and unmaps its peers' retired ones. The leader's keeper also
- * maps what followers ask for, so that neither side's calls wait for the other's. */
+ * maps what followers ask for, so that neither side's calls wait for the other's. A rank that has
+ * been idle for a while withdraws all its exports, which leaves nothing to look at. */
 #ifndef ROUNDEL_EXEC_DEVICE_EXPORTS_H
 #define ROUNDEL_EXEC_DEVICE_EXPORTS_H
 
@@ -43,8 +44,11 @@ int exports_find(struct device_executor *x, const device_pointer *where, uint64_
 uint64_t exports_leader_view(struct device_executor *x, const device_pointer *where,
                              uint64_t bytes);
 
-/* Retires the exports that were freed, or all of them. Returns how many are still live. */
-int exports_sweep(struct device_executor *x, bool all);
+/* Retires the exports that were freed. Returns how many are still live. */
+int exports_sweep(struct device_executor *x);
+
+/* Retires them all, unless the rank's count of `batches` has moved on from this value. */
+void exports_withdraw(struct device_executor *x, uint64_t batches);
 
 /* Where a peer's export, or its workspace, starts in this process. */
 rdl_status imports_open(struct device_executor *x, int rank, int entry, uint64_t *base);

@@ -6,6 +6,7 @@
 
 #define FIRST_SWEEP (50 * MILLISECOND)
 #define SLOWEST_SWEEP (500 * MILLISECOND)
+#define IDLE_BEFORE_WITHDRAWAL (2500 * MILLISECOND)
 #define RETRY_GATE (2 * MILLISECOND)
 #define SLOWEST_RETRY (100 * MILLISECOND)
 
@@ -41,16 +42,32 @@ static int64_t unmap_retired(device_executor *x, int64_t *since)
     return FOREVER;
 }
 
+typedef struct lull {
+    uint64_t batches;
+    int64_t since;
+} lull;
+
+static void withdraw_if_idle(device_executor *x, lull *l)
+{
+    uint64_t batches = atomic_load(&x->batches);
+    if (batches != l->batches || batches % 2 == 1 || !watch_is_quiet(x, false))
+        *l = (lull){batches, clock_now()};
+    else if (clock_now() - l->since > IDLE_BEFORE_WITHDRAWAL)
+        exports_withdraw(x, batches);
+}
+
 static void *keep(void *argument)
 {
     device_executor *x = argument;
     bell *own = &x->pages[x->rank].keeper_bell;
     int64_t period = FIRST_SWEEP;
     int64_t retired_since = 0;
+    lull idle = {0, 0};
     for (uint32_t heard = bell_listen(own); !atomic_load(&x->exports.stopping);) {
         if (x->rank == LEADER)
             map_for_followers(x);
-        int64_t sweep = exports_sweep(x, false) > 0 ? period : FOREVER;
+        withdraw_if_idle(x, &idle);
+        int64_t sweep = exports_sweep(x) > 0 ? period : FOREVER;
         int64_t retry = unmap_retired(x, &retired_since);
         bell_sleep(own, heard, sweep < retry ? sweep : retry);
         uint32_t before = heard;

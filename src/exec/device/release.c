@@ -72,7 +72,7 @@ void release_executor(executor *base)
 {
     device_executor *x = (device_executor *)base;
     keeper_stop(x);
-    (void)exports_sweep(x, true);
+    exports_withdraw(x, atomic_load(&x->batches));
     gate_remove(x);
     base->roster = NULL;
     int64_t since = clock_now();

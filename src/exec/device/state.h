@@ -47,7 +47,6 @@ typedef struct neighbour {
 } neighbour;
 
 typedef enum stage {
-    STAGE_IDLE,
     STAGE_OPEN,
     STAGE_COLLECTIVES,
     STAGE_MESSAGES

@@ -64,13 +64,13 @@ static void describe_wait(const watchdog *w, const executor_view *view, int64_t 
     if (view->call > 0)
         journal_describe(r, view->call, text, capacity);
     else
-        text_append(text, capacity, "a send or receive");
+        text_append(text, capacity, view->replay ? "the replay of a graph" : "a send or receive");
     if (count > 0)
         text_append(text, capacity, ": %s %s missing", ranks, count == 1 ? "is" : "are");
     else if (view->blocker >= 0)
         text_append(text, capacity, ": rank %d has not done its part", view->blocker);
     else
-        text_append(text, capacity, ": every rank made the call, but a stream has not reached it");
+        text_append(text, capacity, ": no call is missing, but a stream has not got there");
 }
 
 static void mind_the_time(watchdog *w, vigil *v, const executor_view *view, int64_t waited)

@@ -87,6 +87,14 @@ typedef struct device_ops {
     rdl_status (*event_wait)(rdl_device *device, device_event *event, rdl_stream stream);
     rdl_status (*event_query)(rdl_device *device, device_event *event, bool *passed);
 
+    /* For a stream that is being captured; NULL on a device that has no graphs. The first two are
+     * event_record() and event_wait(), done at each replay and on the event itself. The last calls
+     * `release`, which must not use the device, once the graph and its copies are gone. */
+    rdl_status (*graph_record)(rdl_device *device, device_event *event, rdl_stream stream);
+    rdl_status (*graph_wait)(rdl_device *device, device_event *event, rdl_stream stream);
+    rdl_status (*graph_hold)(rdl_device *device, void (*release)(void *), void *held,
+                             rdl_stream stream);
+
     /* Between any two addresses. With pageable memory it may wait for the stream. */
     rdl_status (*copy)(rdl_device *device, uint64_t to, uint64_t from, size_t bytes,
                        rdl_stream stream);

@@ -89,7 +89,8 @@ void cpu_exchange_kernel(const void *arguments)
             return;
         *all_finished = true;
         /* Release: a host that reads the serial may use the buffers. */
-        __atomic_store_n(&desk->completed, args->serial, __ATOMIC_RELEASE);
+        if (args->serial)
+            __atomic_store_n(&desk->completed, args->serial, __ATOMIC_RELEASE);
     }
     __atomic_store_n(&desk->doorbell.value, 1, __ATOMIC_SEQ_CST);
 }

@@ -171,7 +171,7 @@ static void work(const team *t)
 static void release_seats(const team *t, team_table *table)
 {
     __atomic_fetch_add(&table->rounds, 1, __ATOMIC_RELEASE);
-    if (t->args->last_round)
+    if (t->args->last_round && t->args->call)
         __atomic_store_n(&table->completed, t->args->call, __ATOMIC_RELEASE);
     for (uint32_t r = 0; r < t->args->ranks; r++)
         if (team_has_rank(t->released, r))

@@ -23,8 +23,10 @@
     X(cuEventDestroy)                                                                              \
     X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
+    X(cuEventRecordWithFlags)                                                                      \
     X(cuGetErrorName)                                                                              \
     X(cuGetErrorString)                                                                            \
+    X(cuGraphRetainUserObject)                                                                     \
     X(cuInit)                                                                                      \
     X(cuIpcCloseMemHandle)                                                                         \
     X(cuIpcGetMemHandle)                                                                           \
@@ -47,7 +49,8 @@
     X(cuStreamGetId)                                                                               \
     X(cuStreamSynchronize)                                                                         \
     X(cuStreamWaitEvent)                                                                           \
-    X(cuThreadExchangeStreamCaptureMode)
+    X(cuThreadExchangeStreamCaptureMode)                                                           \
+    X(cuUserObjectCreate)
 
 /* Every driver since 11.3 has these two, but not every cuda.h declares them by these names. */
 CUresult cuDeviceGetUuid_v2(CUuuid *uuid, CUdevice device);

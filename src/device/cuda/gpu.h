@@ -126,6 +126,13 @@ rdl_status cuda_copy_now(rdl_device *device, uint64_t to, uint64_t from, size_t 
 rdl_status cuda_signal(rdl_device *device, const device_signal *signals, int count,
                        rdl_stream stream);
 
+/* ---- graph.c -------------------------------------------------------------------------------- */
+
+rdl_status cuda_graph_record(rdl_device *device, device_event *event, rdl_stream stream);
+rdl_status cuda_graph_wait(rdl_device *device, device_event *event, rdl_stream stream);
+rdl_status cuda_graph_hold(rdl_device *device, void (*release)(void *), void *held,
+                           rdl_stream stream);
+
 /* ---- launch.c ------------------------------------------------------------------------------- */
 
 /* Within a visit. After a failure it may be called again. */

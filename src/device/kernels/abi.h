@@ -86,11 +86,12 @@ typedef struct team_member {
  * to all seated ranks. With `seated` 0 it never touches the table. */
 typedef struct team_args {
     uint64_t table;
-    uint64_t counter;         /* a uint32_t of device memory, zero between launches */
-    uint64_t seated;          /* bit r: rank r's operands are in its seat */
-    uint64_t staged;          /* bit r: rank r is not seated, and is staged */
-    uint64_t scalar_indirect; /* bit r: rank r is not seated, and `scalar` is the scalar's address */
-    uint64_t call;
+    uint64_t counter; /* a uint32_t of device memory, zero between launches */
+    uint64_t seated;  /* bit r: rank r's operands are in its seat */
+    uint64_t staged;  /* bit r: rank r is not seated, and is staged */
+    uint64_t
+        scalar_indirect; /* bit r: rank r is not seated, and `scalar` is the scalar's address */
+    uint64_t call;       /* 0 leaves `completed` alone, as a replayed graph must */
     uint64_t first;
     uint64_t length;
     uint64_t block_bytes;

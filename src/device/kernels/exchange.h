@@ -82,7 +82,7 @@ typedef struct exchange_args {
     uint64_t desks;    /* exchange_desk[ranks] */
     uint64_t channels; /* exchange_channel[sender * ranks + receiver] */
     uint64_t progress;
-    uint64_t serial;
+    uint64_t serial;      /* 0 leaves `completed` alone, as a replayed graph must */
     uint32_t piece_bytes; /* a multiple of 16 */
     uint8_t ranks;
     uint8_t rank;

@@ -150,7 +150,8 @@ GPU_INLINE void finish_lane(const exchange_args &args, exchange_progress *progre
     }
     __threadfence_system(); /* a host that reads the serial may use the buffers */
     poke(&progress->finished_lanes[1], true);
-    poke(&exchange_desk_of(&args, args.rank)->completed, args.serial);
+    if (args.serial)
+        poke(&exchange_desk_of(&args, args.rank)->completed, args.serial);
     let_passes_through(args);
 }
 

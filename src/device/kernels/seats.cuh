@@ -130,7 +130,7 @@ GPU_INLINE void release_seats(const team_args &args, const team_table &copy)
     team_table *table = global<team_table>(args.table);
     __threadfence_system(); /* whoever sees any of these words sees the work of every block */
     poke(&table->rounds, copy.rounds + 1);
-    if (args.last_round)
+    if (args.last_round && args.call)
         poke(&table->completed, args.call);
     __threadfence_system(); /* a released rank finds its call completed */
 #pragma unroll 1

@@ -92,12 +92,11 @@ static rdl_status open_to_peers(device_executor *x)
     gate_add(x);
     if (has_other_processes(x) || x->rank == LEADER)
         TRY(workspace_ensure(x));
-    if (!has_other_processes(x))
-        return RDL_OK;
     x->exports.imports = calloc((size_t)x->size * MOST_EXPORTS, sizeof(uint64_t));
     if (!x->exports.imports)
         return error_no_memory("a communicator");
-    page->has_workspace = DEVICE(x, export_memory, x->workspace, &page->workspace) == RDL_OK;
+    page->has_workspace = has_other_processes(x) &&
+                          DEVICE(x, export_memory, x->workspace, &page->workspace) == RDL_OK;
     return keeper_start(x);
 }
 

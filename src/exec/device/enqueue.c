@@ -6,6 +6,11 @@
 #include "exec/device/state.h"
 #include "join/journal.h"
 
+rdl_status own_stream_ensure(device_executor *x)
+{
+    return x->own_stream ? RDL_OK : DEVICE(x, stream_create, &x->own_stream);
+}
+
 rdl_status stream_follow(device_executor *x, rdl_stream earlier, rdl_stream later)
 {
     if (earlier == later)
@@ -71,12 +76,13 @@ static rdl_status open_batch(device_executor *x)
     x->stream = x->tasks->call.stream;
     x->draining = false;
     TRY(DEVICE(x, stream_state, x->stream, &x->stream_state));
-    if (x->last && x->stream_state.id != x->last_stream_id && !x->stream_state.capture)
+    if (x->stream_state.capture)
+        TRY(graphs_open_batch(x));
+    else if (x->last && (x->stream_state.id != x->last_stream_id || x->graphs.ever))
         TRY(DEVICE(x, event_wait, x->last, x->stream));
     /* Another thread may enqueue for this rank. */
     if (x->stream_state.thread_bound && x->in_process != rank_bit(x->rank)) {
-        if (!x->own_stream)
-            TRY(DEVICE(x, stream_create, &x->own_stream));
+        TRY(own_stream_ensure(x));
         x->stream = x->own_stream;
     }
     x->current = x->tasks;
@@ -87,12 +93,12 @@ static rdl_status open_batch(device_executor *x)
 /* `covered` says that `last` passes only after all that the batch enqueued. */
 static rdl_status close_batch(device_executor *x, bool covered)
 {
-    if (!x->stream_state.capture) {
-        x->last_stream_id = x->stream_state.id;
-        if (!covered) {
-            x->last = x->end;
-            TRY(DEVICE(x, event_record, x->end, x->stream));
-        }
+    x->last_stream_id = x->stream_state.id;
+    if (x->stream_state.capture) {
+        TRY(graphs_close_batch(x));
+    } else if (!covered || x->graphs.ever) {
+        x->last = x->end;
+        TRY(DEVICE(x, event_record, x->end, x->stream));
     }
     return join_streams(x, false);
 }

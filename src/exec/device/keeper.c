@@ -50,7 +50,8 @@ typedef struct lull {
 static void withdraw_if_idle(device_executor *x, lull *l)
 {
     uint64_t batches = atomic_load(&x->batches);
-    if (batches != l->batches || batches % 2 == 1 || !watch_is_quiet(x, false))
+    if (batches != l->batches || batches % 2 == 1 || atomic_load(&x->graphs.alive) > 0 ||
+        !watch_is_quiet(x, false))
         *l = (lull){batches, clock_now()};
     else if (clock_now() - l->since > IDLE_BEFORE_WITHDRAWAL)
         exports_withdraw(x, batches);
@@ -66,8 +67,11 @@ static void *keep(void *argument)
     for (uint32_t heard = bell_listen(own); !atomic_load(&x->exports.stopping);) {
         if (x->rank == LEADER)
             map_for_followers(x);
+        graphs_look(x);
         withdraw_if_idle(x, &idle);
         int64_t sweep = exports_sweep(x) > 0 ? period : FOREVER;
+        if (atomic_load(&x->graphs.alive) > 0)
+            sweep = GRAPHS_LOOK_EVERY;
         int64_t retry = unmap_retired(x, &retired_since);
         bell_sleep(own, heard, sweep < retry ? sweep : retry);
         uint32_t before = heard;

@@ -7,7 +7,6 @@
 #include "exec/device/state.h"
 
 #define TRY_IN_CALLER (50 * MILLISECOND)
-#define TRY_AGAIN (20 * MILLISECOND)
 
 static void destroy_event(device_executor *x, device_event *event)
 {
@@ -37,6 +36,7 @@ static void free_the_rest(device_executor *x)
     destroy_event(x, x->link);
     destroy_event(x, x->probe);
     destroy_event(x, x->end);
+    destroy_event(x, x->graphs.captured);
     destroy_event(x, x->messages.ready);
     if (x->own_stream)
         (void)DEVICE(x, stream_destroy, x->own_stream);
@@ -49,6 +49,9 @@ static void free_the_rest(device_executor *x)
 static bool try_release(device_executor *x, int64_t since)
 {
     bool passed = true;
+    if (atomic_load(&x->graphs.alive) > 0)
+        return false;
+    exports_withdraw(x, atomic_load(&x->batches));
     if (x->last && DEVICE(x, event_query, x->last, &passed) == RDL_OK && !passed)
         return false;
     if (x->workspace || x->control_address || x->messages.spill_count > 0) {
@@ -63,8 +66,15 @@ static bool try_release(device_executor *x, int64_t since)
 
 static void *release_later(void *argument)
 {
-    for (int64_t since = clock_now(); !try_release(argument, since);)
-        clock_sleep(TRY_AGAIN);
+    device_executor *x = argument;
+    for (int64_t since = clock_now(); !try_release(x, since); clock_sleep(GRAPHS_LOOK_EVERY)) {
+        /* The watchdog is gone, and a graph may still be replayed. */
+        graphs_look(x);
+        if (has_other_sites(x))
+            graphs_judge_stall(x);
+        if (roster_has_failed(&x->former_roster))
+            watch_unblock(&x->base);
+    }
     return NULL;
 }
 
@@ -72,9 +82,9 @@ void release_executor(executor *base)
 {
     device_executor *x = (device_executor *)base;
     keeper_stop(x);
-    exports_withdraw(x, atomic_load(&x->batches));
     gate_remove(x);
-    base->roster = NULL;
+    x->former_roster = *base->roster;
+    base->roster = &x->former_roster;
     int64_t since = clock_now();
     for (waiter w = waiter_start(NULL, true); clock_now() - since < TRY_IN_CALLER; waiter_pause(&w))
         if (try_release(x, since))

@@ -4,6 +4,7 @@
 
 #include "exec/device/device_executor.h"
 #include "exec/device/exports.h"
+#include "exec/device/graphs.h"
 #include "exec/device/messages.h"
 #include "exec/device/shared.h"
 #include "exec/device/team.h"
@@ -69,6 +70,7 @@ typedef struct device_executor {
 
     layout layout;
     segment *segment;
+    roster former_roster; /* stands in for the communicator's once that is destroyed */
     char *shared;
     team_table *table;
     exchange_desk *desks;
@@ -97,6 +99,7 @@ typedef struct device_executor {
     team_state team;
     message_state messages;
     export_book exports;
+    graph_state graphs;
 
     /* For other threads. */
     _Atomic uint64_t batches; /* odd while one is being enqueued */
@@ -156,6 +159,8 @@ static inline bool kernels_reach(const device_pointer *p)
 /* Ranks that share one process often never need theirs. */
 rdl_status workspace_ensure(device_executor *x);
 
+rdl_status own_stream_ensure(device_executor *x);
+
 /* Makes `later` wait for all that is on `earlier` now. */
 rdl_status stream_follow(device_executor *x, rdl_stream earlier, rdl_stream later);
 
@@ -166,6 +171,9 @@ rdl_status stream_drained(device_executor *x, rdl_stream stream, bool *drained);
 void enqueue_submit(executor *base, task *first);
 bool enqueue_poll(executor *base);
 rdl_status enqueue_synchronize(executor *base);
+
+/* Changes whenever a kernel completes some of the rank's work. */
+uint64_t watch_progress(const device_executor *x);
 
 executor_view watch_observe(executor *base);
 void watch_unblock(executor *base);

@@ -80,7 +80,7 @@ static void describe_call(device_executor *x, const task *t)
     args->counter = site_rank(x, (uint64_t)first_rank(x->in_site))->workspace;
     args->seated = x->everyone & ~x->in_site;
     args->staged = s->staged;
-    args->call = t->mark.number;
+    args->call = x->stream_state.capture ? 0 : t->mark.number;
     args->first = 0;
     args->block_bytes = s->geometry.bytes;
     args->staged_stride = s->round_bytes;

@@ -37,6 +37,8 @@ bool watch_is_quiet(const device_executor *x, bool or_will_end)
 {
     if (READ(x->table->seats[x->rank].flag.aborted))
         return true;
+    if (atomic_load(&x->graphs.busy) && !or_will_end)
+        return false;
     bool team = team_is_pending(x);
     bool exchange = exchange_is_pending(x);
     FOR_EACH_RANK (peer, x->everyone & ~x->in_site) {
@@ -83,6 +85,17 @@ static int blocker_of_exchange(device_executor *x)
     return blocker;
 }
 
+uint64_t watch_progress(const device_executor *x)
+{
+    /* A replayed exchange leaves no serial, but its messages' first lanes count its moves. */
+    const exchange_channel *channels = (const void *)(x->shared + x->layout.channels);
+    uint64_t progress = READ(x->table->rounds) + READ(x->desks[x->rank].completed);
+    FOR_EACH_RANK (peer, x->everyone & ~x->in_process)
+        progress += READ(channels[x->rank * x->size + (int)peer].sender_moves[0]) +
+                    READ(channels[(int)peer * x->size + x->rank].receiver_moves[0]);
+    return progress;
+}
+
 executor_view watch_observe(executor *base)
 {
     device_executor *x = (device_executor *)base;
@@ -92,7 +105,8 @@ executor_view watch_observe(executor *base)
     uint64_t batches = relaxed(&x->batches);
     executor_view view = {
         .outstanding = true,
-        .progress = READ(x->table->rounds) + READ(x->desks[x->rank].completed),
+        .unseen = has_other_sites(x) && atomic_load(&x->graphs.alive) > 0,
+        .progress = watch_progress(x),
         .blocker = -1,
     };
     if (team_is_pending(x)) {
@@ -102,6 +116,9 @@ executor_view watch_observe(executor *base)
         view.blocker = blocker == x->rank ? -1 : blocker;
     } else if (exchange_is_pending(x)) {
         view.blocker = blocker_of_exchange(x);
+    } else if (atomic_load(&x->graphs.busy)) {
+        graphs_judge_stall(x);
+        view.replay = true;
     } else {
         view.outstanding = batches % 2 == 1;
         view.progress += batches + relaxed(&x->waiting_call);

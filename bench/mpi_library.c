@@ -69,7 +69,7 @@ static void read_name(void)
     version[strcspn(version, ",\n")] = '\0';
     for (const char *word = strtok(version, " \t"); word; word = strtok(NULL, " \t")) {
         size_t used = strlen(mpi.name);
-        snprintf(mpi.name + used, sizeof mpi.name - used, "%s%s", used ? " " : "", word);
+        (void)snprintf(mpi.name + used, sizeof mpi.name - used, "%s%s", used ? " " : "", word);
     }
 }
 

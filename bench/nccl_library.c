@@ -15,8 +15,8 @@ void nccl_load(const char *path)
     RESOLVE(GetErrorString, int)
     int version = 0;
     nccl_must(nccl.GetVersion(&version));
-    snprintf(nccl.name, sizeof nccl.name, "NCCL %d.%d.%d", version / 10000, version / 100 % 100,
-             version % 100);
+    (void)snprintf(nccl.name, sizeof nccl.name, "NCCL %d.%d.%d", version / 10000,
+                   version / 100 % 100, version % 100);
 }
 
 void nccl_must(int result)

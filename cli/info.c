@@ -25,8 +25,8 @@ static void print_devices(rdl_device_kind kind, const char *kind_name)
         rdl_device *device = NULL;
         rdl_device_info info = {.struct_size = sizeof info};
         char label[40];
-        snprintf(label, sizeof label, shown < count ? "%s 0-%d" : "%s %d", kind_name,
-                 shown < count ? count - 1 : ordinal);
+        (void)snprintf(label, sizeof label, shown < count ? "%s 0-%d" : "%s %d", kind_name,
+                       shown < count ? count - 1 : ordinal);
         if (rdl_device_get(kind, ordinal, &device) || rdl_device_get_info(device, &info))
             printf("  %-10s unusable: %s\n", label, rdl_last_error());
         else

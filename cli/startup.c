@@ -62,7 +62,7 @@ static void add_host_memory(int sign, int64_t *figures)
         figures[PSS] += sign * bytes_in_line(line, "Pss:");
         figures[RSS] += sign * bytes_in_line(line, "Rss:");
     }
-    fclose(file);
+    (void)fclose(file);
 }
 
 /* Called with -1 before a step and +1 after it, while all ranks stand still. The driver tells only
@@ -162,7 +162,7 @@ static void print_table(const bench *part, int64_t (*table)[FIGURE_COUNT])
     }
     for (int rank = 0; rank < wanted->ranks; rank++) {
         char label[16];
-        snprintf(label, sizeof label, "%d", rank);
+        (void)snprintf(label, sizeof label, "%d", rank);
         record *fields = document_add_result(document);
         record_integer(fields, "rank", rank);
         record_figures(wanted, fields, table[rank]);

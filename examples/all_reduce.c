@@ -7,7 +7,7 @@
 static void check(rdl_status status)
 {
     if (status != RDL_OK) {
-        fprintf(stderr, "example-all-reduce: %s\n", rdl_last_error());
+        (void)fprintf(stderr, "example-all-reduce: %s\n", rdl_last_error());
         exit(1);
     }
 }

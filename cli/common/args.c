@@ -30,7 +30,7 @@ static bool take_option(args *line, const char *name, const char **attached)
     const char *typed = *line->next;
     size_t length = isdigit((unsigned char)typed[2]) ? 2 : strcspn(typed, "=");
     char spelling[64];
-    snprintf(spelling, sizeof spelling, "%.*s", (int)length, typed);
+    (void)snprintf(spelling, sizeof spelling, "%.*s", (int)length, typed);
     if (!parse_is_name(spelling, name))
         return false;
     *attached = typed[length] ? typed + length + (typed[length] == '=') : NULL;
@@ -80,7 +80,7 @@ bool args_quantity(args *line, const char *name, const char **value)
         return true;
     uint64_t bytes = 0;
     int64_t nanoseconds = 0;
-    snprintf(line->joined, sizeof line->joined, "%s %s", *value, *line->next);
+    (void)snprintf(line->joined, sizeof line->joined, "%s %s", *value, *line->next);
     if (parse_size(line->joined, &bytes) || parse_duration(line->joined, &nanoseconds)) {
         *value = line->joined;
         line->next++;
@@ -105,7 +105,7 @@ int choose(const char *what, const char *text, const char *const *choices)
         if (parse_is_name(text, choices[i]))
             return i;
         size_t used = strlen(listed);
-        snprintf(listed + used, sizeof listed - used, "%s%s", i ? ", " : "", choices[i]);
+        (void)snprintf(listed + used, sizeof listed - used, "%s%s", i ? ", " : "", choices[i]);
     }
     refuse("%s is \"%s\", but must be one of %s", what, text, listed);
 }
@@ -116,7 +116,7 @@ bool args_choice(args *line, const char *name, const char *const *choices, int *
     char option[64];
     if (!args_text(line, name, &text))
         return false;
-    snprintf(option, sizeof option, "--%s", name);
+    (void)snprintf(option, sizeof option, "--%s", name);
     *index = choose(option, text, choices);
     return true;
 }
@@ -134,7 +134,7 @@ void args_answer_help(args *line, const char *const *help)
 {
     if (args_flag(line, "help") || args_flag(line, "h")) {
         for (; *help; help++)
-            fputs(*help, stdout);
+            (void)fputs(*help, stdout);
     } else if (args_flag(line, "version")) {
         printf("roundel %s\n", rdl_version());
     } else {

@@ -13,8 +13,8 @@ const char *program_name = "roundel";
 static void write_line(const char *format, va_list values)
 {
     char text[1024];
-    vsnprintf(text, sizeof text, format, values);
-    fflush(stdout);
+    (void)vsnprintf(text, sizeof text, format, values);
+    (void)fflush(stdout);
     dprintf(STDERR_FILENO, "%s: %s\n", program_name, text);
 }
 

@@ -27,12 +27,12 @@ static bool has_children(void)
 static pid_t parent_of(pid_t id)
 {
     char text[256];
-    snprintf(text, sizeof text, "/proc/%d/stat", id);
+    (void)snprintf(text, sizeof text, "/proc/%d/stat", id);
     FILE *file = fopen(text, "re");
     if (!file)
         return 0;
     text[fread(text, 1, sizeof text - 1, file)] = '\0';
-    fclose(file);
+    (void)fclose(file);
     /* "ID (NAME) STATE PARENT ...", where NAME may hold any character. */
     const char *name_end = strrchr(text, ')');
     size_t skipped = strlen(") S ");

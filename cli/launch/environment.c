@@ -30,7 +30,7 @@ static void set_text(const char *name, const char *value)
 static void set_number(const char *name, int value)
 {
     char text[16];
-    snprintf(text, sizeof text, "%d", value);
+    (void)snprintf(text, sizeof text, "%d", value);
     set_text(name, text);
 }
 
@@ -58,7 +58,7 @@ static int bound_socket(const void *address, socklen_t length)
 static int claim_port(int port)
 {
     struct sockaddr_un name = {.sun_family = AF_UNIX};
-    snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "roundel-run-port-%d", port);
+    (void)snprintf(name.sun_path + 1, sizeof name.sun_path - 1, "roundel-run-port-%d", port);
     int claim = bound_socket(&name, sizeof name);
     if (claim < 0)
         return -1;
@@ -92,7 +92,7 @@ static void set_token(void)
     char hex[2 * TOKEN_BYTES + 1];
     fill_randomly(secret, sizeof secret);
     for (size_t i = 0; i < sizeof secret; i++)
-        snprintf(hex + 2 * i, 3, "%02x", secret[i]);
+        (void)snprintf(hex + 2 * i, 3, "%02x", secret[i]);
     set_text("ROUNDEL_TOKEN", hex);
 }
 

@@ -62,7 +62,7 @@ static int await_supervisor(pid_t supervisor, int to_supervisor, const sigset_t 
     /* A shell leaves its loop or script only if the command died of the interrupt itself. */
     if (interrupted && WEXITSTATUS(status) == 128 + SIGINT) {
         sigprocmask(SIG_UNBLOCK, watched, NULL);
-        raise(SIGINT);
+        (void)raise(SIGINT);
     }
     return WEXITSTATUS(status);
 }
@@ -72,13 +72,13 @@ int launch(const job *work)
     int port_claim = environment_set_job(work->ranks);
     sigset_t watched = signals_to_watch();
     sigset_t original;
-    signal(SIGCHLD, SIG_DFL);
+    (void)signal(SIGCHLD, SIG_DFL);
     sigprocmask(SIG_BLOCK, &watched, &original);
 
     /* A shell that execs us leaves us its children, such as the reader in `> >(tee log)`. */
     children inherited = children_list();
     children_adopt_orphans();
-    fflush(NULL);
+    (void)fflush(NULL);
     int relay[2];
     pid_t supervisor = pipe2(relay, O_CLOEXEC) == 0 ? fork() : -1;
     if (supervisor < 0)

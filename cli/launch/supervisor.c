@@ -214,8 +214,8 @@ static int report_outcome(const supervisor *s)
  * writing from the background nor writing to a closed pipe may then stop it. */
 static void step_aside(void)
 {
-    signal(SIGTTOU, SIG_IGN);
-    signal(SIGPIPE, SIG_IGN);
+    (void)signal(SIGTTOU, SIG_IGN);
+    (void)signal(SIGPIPE, SIG_IGN);
     setpgid(0, 0);
 }
 

@@ -77,7 +77,7 @@ static void print_heading(const report *out, double empty_span_ns)
            "algorithm", "time_us");
     printf(" %11s %11s", out->peer ? "peer_us" : "algbw_GB/s", out->peer ? "ratio" : "busbw_GB/s");
     puts(shows_renewal(out) ? "    alloc_us" : "");
-    fflush(stdout);
+    (void)fflush(stdout);
 }
 
 report report_begin(const bench *part, const contender *peer, double empty_span_ns)

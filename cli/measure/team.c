@@ -83,7 +83,7 @@ static int open_board(board_address address)
 {
     char path[64];
     struct stat file;
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", address.owner, address.descriptor);
+    (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", address.owner, address.descriptor);
     bool is_board = stat(path, &file) == 0 && file.st_ino == address.inode;
     int descriptor = is_board ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (descriptor < 0)

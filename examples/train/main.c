@@ -37,7 +37,7 @@ static void must(rdl_status status)
 {
     if (status == RDL_OK)
         return;
-    fprintf(stderr, "example-train: %s\n", rdl_last_error());
+    (void)fprintf(stderr, "example-train: %s\n", rdl_last_error());
     exit(1);
 }
 
@@ -47,12 +47,13 @@ static int64_t read_input(int argc, char **argv, text *data)
     char *rest = "";
     int64_t steps = argc == 3 ? strtoll(argv[2], &rest, 10) : DEFAULT_STEPS;
     if (argc < 2 || argc > 3 || *rest || steps < 1 || steps > MOST_STEPS) {
-        fprintf(stderr, "usage: example-train FILE [STEPS], with STEPS from 1 to %d\n", MOST_STEPS);
+        (void)fprintf(stderr, "usage: example-train FILE [STEPS], with STEPS from 1 to %d\n",
+                      MOST_STEPS);
         return 0;
     }
     const char *problem = text_read(data, argv[1]);
     if (problem)
-        fprintf(stderr, "example-train: cannot train on \"%s\": %s\n", argv[1], problem);
+        (void)fprintf(stderr, "example-train: cannot train on \"%s\": %s\n", argv[1], problem);
     return problem ? 0 : steps;
 }
 
@@ -93,7 +94,7 @@ static void report_loss(const trainer *t, int64_t step, double loss)
     if (t->rank == 0)
         printf("  step %4" PRId64 "  loss %5.3f bits a byte  %.*s\n", step, loss,
                (int)(5 * loss + 0.5), bar);
-    fflush(stdout);
+    (void)fflush(stdout);
 }
 
 static void train(trainer *t, int64_t steps)

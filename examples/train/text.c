@@ -13,7 +13,7 @@ const char *text_read(text *data, const char *path)
         return strerror(errno);
     data->size = fread(data->bytes, 1, sizeof data->bytes, file);
     int error = ferror(file) ? errno : 0;
-    fclose(file);
+    (void)fclose(file);
     if (error)
         return strerror(error);
     return data->size ? NULL : "it is empty";
@@ -31,7 +31,7 @@ void text_print(const unsigned char *bytes, size_t count)
         wchar_t letter = 0;
         length = mbrtowc(&letter, (const char *)bytes + at, count - at, &(mbstate_t){0});
         if (length <= count - at && iswprint((wint_t)letter)) {
-            fwrite(bytes + at, 1, length, stdout);
+            (void)fwrite(bytes + at, 1, length, stdout);
         } else {
             putchar(iswspace((wint_t)letter) ? ' ' : '.');
             length = 1;

@@ -169,7 +169,7 @@ static bool run(trainer *t, int argc, char **argv)
 int main(int argc, char **argv)
 {
     static trainer t;
-    setlocale(LC_CTYPE, "");
+    (void)setlocale(LC_CTYPE, "");
     must(rdl_comm_create_from_env(NULL, NULL, &t.comm));
     must(rdl_comm_rank(t.comm, &t.rank));
     must(rdl_comm_size(t.comm, &t.ranks));

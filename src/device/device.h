@@ -69,6 +69,8 @@ typedef struct device_ops {
     rdl_status (*unpin)(rdl_device *device, void *memory);
     /* Never fails: what the driver does not know is pageable. */
     void (*describe)(rdl_device *device, const void *pointer, device_pointer *description);
+    /* The same, and quicker, for a caller that wants only `kind` and `address`. */
+    void (*locate)(rdl_device *device, const void *pointer, device_pointer *description);
 
     rdl_status (*export_memory)(rdl_device *device, uint64_t base, device_handle *handle);
     rdl_status (*open_memory)(rdl_device *device, const device_handle *handle, uint64_t *base);

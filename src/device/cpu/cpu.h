@@ -57,6 +57,10 @@ rdl_status cpu_export_memory(rdl_device *device, uint64_t base, device_handle *h
 rdl_status cpu_open_memory(rdl_device *device, const device_handle *handle, uint64_t *base);
 rdl_status cpu_close_memory(rdl_device *device, uint64_t base);
 
+/* Orders the caller after every cpu_open_memory() so far. A kernel learns a mapped address by way
+ * of another process, which is an order that a race detector cannot see. */
+void cpu_see_mappings(void);
+
 /* ---- The kernels, as tasks on team_args and exchange_args ------------------------------------ */
 
 void cpu_team_kernel(const void *arguments);

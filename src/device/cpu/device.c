@@ -103,6 +103,7 @@ static const device_ops ops = {
     .pin = cpu_pin,
     .unpin = cpu_unpin,
     .describe = cpu_describe,
+    .locate = cpu_describe,
     .export_memory = cpu_export_memory,
     .open_memory = cpu_open_memory,
     .close_memory = cpu_close_memory,

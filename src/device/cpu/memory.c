@@ -138,6 +138,12 @@ rdl_status cpu_open_memory(rdl_device *device, const device_handle *handle, uint
     return RDL_OK;
 }
 
+void cpu_see_mappings(void)
+{
+    lock_mappings();
+    unlock_mappings();
+}
+
 rdl_status cpu_close_memory(rdl_device *device, uint64_t base)
 {
     (void)device;

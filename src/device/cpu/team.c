@@ -55,6 +55,7 @@ static bool view_seated_ranks(team *t, team_table *table)
         t->views[r] = team_view_of(args, read_seat(&table->seats[r]), staged);
         t->released |= (uint64_t)(staged || args->last_round) << r;
     }
+    cpu_see_mappings();
     /* A rank that an abort has freed may be writing its seat again. */
     return !__atomic_load_n(&table->failed, __ATOMIC_ACQUIRE);
 }

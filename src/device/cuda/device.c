@@ -54,6 +54,7 @@ static const device_ops ops = {
     .pin = cuda_pin,
     .unpin = cuda_unpin,
     .describe = cuda_describe,
+    .locate = cuda_locate,
     .export_memory = cuda_export_memory,
     .open_memory = cuda_open_memory,
     .close_memory = cuda_close_memory,

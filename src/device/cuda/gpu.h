@@ -100,6 +100,7 @@ static inline void cuda_leave(cuda_visit *visit)
 rdl_status cuda_alloc(rdl_device *device, size_t bytes, void **memory);
 rdl_status cuda_free(rdl_device *device, void *memory);
 void cuda_describe(rdl_device *device, const void *pointer, device_pointer *description);
+void cuda_locate(rdl_device *device, const void *pointer, device_pointer *description);
 rdl_status cuda_export_memory(rdl_device *device, uint64_t base, device_handle *handle);
 rdl_status cuda_open_memory(rdl_device *device, const device_handle *handle, uint64_t *base);
 rdl_status cuda_close_memory(rdl_device *device, uint64_t base);

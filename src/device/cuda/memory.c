@@ -38,25 +38,30 @@ typedef struct pointer_facts {
     unsigned long long id;
 } pointer_facts;
 
-static bool ask_about(rdl_device *device, const void *pointer, pointer_facts *facts)
+/* How many of the questions below it takes. */
+enum {
+    TO_LOCATE = 4,
+    TO_DESCRIBE = 8
+};
+
+static bool ask_about(rdl_device *device, const void *pointer, unsigned count, pointer_facts *facts)
 {
-    CUpointer_attribute questions[] = {
+    CUpointer_attribute questions[TO_DESCRIBE] = {
         CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
         CU_POINTER_ATTRIBUTE_IS_MANAGED,
-        CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
         CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL,
         CU_POINTER_ATTRIBUTE_DEVICE_POINTER,
+        CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE,
         CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
         CU_POINTER_ATTRIBUTE_RANGE_SIZE,
         CU_POINTER_ATTRIBUTE_BUFFER_ID,
     };
-    void *answers[] = {&facts->type,    &facts->managed, &facts->exportable, &facts->ordinal,
-                       &facts->address, &facts->base,    &facts->bytes,      &facts->id};
+    void *answers[] = {&facts->type,       &facts->managed, &facts->ordinal, &facts->address,
+                       &facts->exportable, &facts->base,    &facts->bytes,   &facts->id};
     cuda_visit visit = cuda_enter(device);
     CUresult result = visit.result;
     if (result == CUDA_SUCCESS)
-        result = cuda.cuPointerGetAttributes(sizeof answers / sizeof answers[0], questions, answers,
-                                             (CUdeviceptr)pointer);
+        result = cuda.cuPointerGetAttributes(count, questions, answers, (CUdeviceptr)pointer);
     cuda_leave(&visit);
     return result == CUDA_SUCCESS;
 }
@@ -73,11 +78,12 @@ static device_memory_kind kind_of(const rdl_device *device, const pointer_facts 
     return DEVICE_MEMORY_PAGEABLE;
 }
 
-void cuda_describe(rdl_device *device, const void *pointer, device_pointer *description)
+static void describe(rdl_device *device, const void *pointer, unsigned questions,
+                     device_pointer *description)
 {
     *description = (device_pointer){.kind = DEVICE_MEMORY_PAGEABLE, .address = (uintptr_t)pointer};
     pointer_facts facts = {0};
-    if (!ask_about(device, pointer, &facts))
+    if (!ask_about(device, pointer, questions, &facts))
         return;
     description->kind = kind_of(device, &facts);
     if (description->kind == DEVICE_MEMORY_PAGEABLE)
@@ -91,6 +97,16 @@ void cuda_describe(rdl_device *device, const void *pointer, device_pointer *desc
     description->bytes = facts.bytes;
     description->exportable =
         description->kind == DEVICE_MEMORY_OWN && facts.exportable && !facts.managed;
+}
+
+void cuda_describe(rdl_device *device, const void *pointer, device_pointer *description)
+{
+    describe(device, pointer, TO_DESCRIBE, description);
+}
+
+void cuda_locate(rdl_device *device, const void *pointer, device_pointer *description)
+{
+    describe(device, pointer, TO_LOCATE, description);
 }
 
 static CUresult export_handle(uint64_t base, device_handle *handle)
@@ -107,13 +123,26 @@ rdl_status cuda_export_memory(rdl_device *device, uint64_t base, device_handle *
                 "share GPU memory with another process");
 }
 
+/* The driver counts the openings of a handle, but fails one of two that come at once. */
+static pthread_mutex_t mapping_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static CUresult close_handle(uint64_t base)
+{
+    (void)pthread_mutex_lock(&mapping_lock);
+    CUresult result = cuda.cuIpcCloseMemHandle(base);
+    (void)pthread_mutex_unlock(&mapping_lock);
+    return result;
+}
+
 static CUresult open_handle(const device_handle *handle, uint64_t *base)
 {
     CUipcMemHandle exported;
     memcpy(&exported, handle, sizeof exported);
     CUdeviceptr address = 0;
+    (void)pthread_mutex_lock(&mapping_lock);
     CUresult result =
         cuda.cuIpcOpenMemHandle(&address, exported, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+    (void)pthread_mutex_unlock(&mapping_lock);
     *base = address;
     return result;
 }
@@ -125,6 +154,5 @@ rdl_status cuda_open_memory(rdl_device *device, const device_handle *handle, uin
 
 rdl_status cuda_close_memory(rdl_device *device, uint64_t base)
 {
-    CUDA_RETURN(cuda_enter_relaxed(device), cuda.cuIpcCloseMemHandle(base),
-                "unmap a peer's GPU memory");
+    CUDA_RETURN(cuda_enter_relaxed(device), close_handle(base), "unmap a peer's GPU memory");
 }

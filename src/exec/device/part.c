@@ -5,45 +5,47 @@
 #include "exec/device/state.h"
 
 /* Returns whether the leader reaches the buffer, which holds `holds` of the whole vector. */
-static bool locate(device_executor *x, const void *buffer, range holds, int blocks, part *p,
-                   uint64_t *operand)
+static bool reach_buffer(device_executor *x, const void *buffer, range holds, int blocks, part *p,
+                         uint64_t *operand)
 {
     uint64_t bytes = (holds.end - holds.first) * (uint64_t)blocks;
     if (bytes == 0)
         return true;
     device_pointer where;
-    DEVICE(x, describe, buffer, &where);
-    p->pageable |= where.kind == DEVICE_MEMORY_PAGEABLE;
     uint64_t address = 0;
-    if (x->in_site & rank_bit(LEADER))
+    if (x->in_site & rank_bit(LEADER)) {
+        DEVICE(x, locate, buffer, &where);
         address = kernels_reach(&where) ? where.address : 0;
-    else if (!(x->relayed & rank_bit(x->rank)))
-        address = exports_leader_view(x, &where, bytes);
+    } else {
+        DEVICE(x, describe, buffer, &where);
+        address = x->relayed & rank_bit(x->rank) ? 0 : exports_leader_view(x, &where, bytes);
+    }
+    p->pageable |= where.kind == DEVICE_MEMORY_PAGEABLE;
     *operand = address - holds.first;
     return address != 0;
 }
 
-static bool locate_both(device_executor *x, const call *c, part *p)
+static bool reach_both(device_executor *x, const call *c, part *p)
 {
     geometry g = geometry_of(c, x->size);
     int blocks = g.work == TEAM_TRANSPOSE ? x->size : 1;
     range gives = geometry_range(&g, g.from, c, x->rank);
     range gets = geometry_range(&g, g.to, c, x->rank);
-    bool reached = locate(x, c->send, gives, blocks, p, &p->operands.input);
+    bool reached = reach_buffer(x, c->send, gives, blocks, p, &p->operands.input);
     if (c->send == c->recv && g.from == g.to) {
         p->operands.output = p->operands.input;
         return reached;
     }
-    bool output_reached = locate(x, c->recv, gets, blocks, p, &p->operands.output);
+    bool output_reached = reach_buffer(x, c->recv, gets, blocks, p, &p->operands.output);
     return reached && output_reached;
 }
 
 /* A seated rank's stream copies the scalar into its seat, so any memory will do for it. */
-static rdl_status locate_scalar(device_executor *x, const call *c, part *p)
+static rdl_status reach_scalar(device_executor *x, const call *c, part *p)
 {
     size_t bytes = reduce_types[c->type].size;
     device_pointer where;
-    DEVICE(x, describe, c->scalar_address, &where);
+    DEVICE(x, locate, c->scalar_address, &where);
     if (where.kind == DEVICE_MEMORY_PAGEABLE) {
         memcpy(&p->operands.scalar, c->scalar_address, bytes);
         return RDL_OK;
@@ -75,12 +77,12 @@ rdl_status part_prepare(device_executor *x, const task *t, part *p)
 {
     const call *c = &t->call;
     *p = (part){.task = t, .operands.scalar = c->scalar};
-    if (!locate_both(x, c, p))
+    if (!reach_both(x, c, p))
         TRY(use_staging(x, p));
     if (p->pageable && x->stream_state.capture)
         return error_set(RDL_INVALID_USAGE, "a graph cannot capture a call on pageable memory");
     if (c->scalar_address)
-        TRY(locate_scalar(x, c, p));
+        TRY(reach_scalar(x, c, p));
     rank_page *page = &x->pages[x->rank];
     if (p->staging)
         atomic_store_explicit(&page->staged, t->mark.number, memory_order_relaxed);

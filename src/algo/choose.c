@@ -31,8 +31,9 @@ enum {
     /* Up to here, one round with every peer beats the 2 log n rounds of a tree. */
     MOST_RANKS_FOR_DIRECT = 32,
     MOST_BYTES_FOR_TREE = 4096,
-    /* A second round pays once it saves reading about this much from other ranks. */
-    BYTES_WORTH_A_ROUND = 12 * 1024,
+    /* A second round costs, and saves, in proportion to the ranks: measured from 4 to 16. */
+    BYTES_WORTH_A_ROUND = 1536,
+    /* With a context switch a round, it must save reading about this much from other ranks. */
     BYTES_WORTH_A_CROWDED_ROUND = 64 * 1024,
     /* Two ranks read as much either way, and two-shot only halves their local work. */
     PAIR_BYTES_WORTH_A_ROUND = 32 * 1024,
@@ -49,9 +50,11 @@ static algorithm_choice fastest(const algorithm_context *context, const call *c)
     size_t size = (size_t)context->size;
     if (size > MOST_RANKS_FOR_DIRECT && bytes <= MOST_BYTES_FOR_TREE)
         return ALGORITHM_TREE;
-    size_t worth = context->crowded ? BYTES_WORTH_A_CROWDED_ROUND : BYTES_WORTH_A_ROUND;
-    bool split = size <= 2 ? bytes > PAIR_BYTES_WORTH_A_ROUND && c->kind == RDL_ALL_REDUCE
-                           : bytes > worth || bytes * (size - 2) > worth;
+    bool split = bytes > BYTES_WORTH_A_ROUND;
+    if (size <= 2)
+        split = bytes > PAIR_BYTES_WORTH_A_ROUND && c->kind == RDL_ALL_REDUCE;
+    else if (context->crowded)
+        split = bytes > BYTES_WORTH_A_CROWDED_ROUND / (size - 2);
     return split ? ALGORITHM_TWO_SHOT : ALGORITHM_DIRECT;
 }
 

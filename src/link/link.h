@@ -5,9 +5,9 @@
  * already, so a line crosses between cores once a message, not twice. It also needs no credits:
  * having read a mailbox is the right to write it.
  *
- *   message k            0   1   2   3 | 4   5   6   7 | 8 ...
- *   side 0 writes to     A0  A1  A2  A3| B0  B1  B2  B3| A0
- *   side 1 writes to     B0  B1  B2  B3| A0  A1  A2  A3| B0
+ *   message k            0   1  | 2   3  | 4 ...
+ *   side 0 writes to     A0  A1 | B0  B1 | A0
+ *   side 1 writes to     B0  B1 | A0  A1 | B0
  *
  * A message is `paired` if the other side sends one too. Otherwise its receiver sends an empty
  * filler back, which the sender skips. Counters have 56 bits, and do not wrap in a job's life.
@@ -24,7 +24,7 @@
 #include "base/wait.h"
 
 enum {
-    LINK_DEPTH = 4,
+    LINK_DEPTH = 2, /* deeper links spread over more of the cache, and were slower */
     LINK_TINY_BYTES = 32,
     LINK_LAG_BITS = 8,
     LINK_LINE_PAIR = 2 * CACHE_LINE /* processors fetch cache lines in aligned pairs */

@@ -10,7 +10,7 @@
 
 enum {
     LINKS_A_PAIR = 3,
-    LARGEST_SLOT = 128 * 1024,
+    LARGEST_SLOT = 64 * 1024, /* a link's four mailboxes then stay in a core's own cache */
     SMALLEST_SLOT = 1024,
     LINK_BYTES_A_RANK = 16 * 1024 * 1024,
     MOST_CACHE_A_RANK = 8 * 1024 * 1024

@@ -17,7 +17,7 @@ CONFIGURE = cmake -S . -B "$(BUILD)" $(CMAKE_FLAGS)
 # The make that CMake starts gets its own job count, and not this one's flags.
 COMPILE = MAKEFLAGS=-s cmake --build "$(BUILD)" --parallel $(JOBS)
 
-.PHONY: all demo deps test lint format clean
+.PHONY: all demo deps with-tests test lint format clean
 .NOTPARALLEL:
 
 all:
@@ -30,14 +30,16 @@ demo: all
 deps:
 	.ci/deps
 
-test:
+with-tests:
 	$(CONFIGURE) -DROUNDEL_TESTS=ON
 	$(COMPILE)
+
+test: with-tests
 	ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error \
 	    $(if $(TESTS),-R "$$TESTS") $(CTEST_FLAGS)
 
-lint:
-	$(CONFIGURE) -DROUNDEL_TESTS=ON
+# clang-tidy needs the headers that the build generates.
+lint: with-tests
 	JOBS=$(JOBS) .ci/lint "$(BUILD)"
 
 format:

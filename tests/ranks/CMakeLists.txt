@@ -29,6 +29,8 @@ endforeach()
 
 foreach(place host cpu cpus)
   roundel_add_test(ranks.property.${place} ranks "property.*/${place}/*")
+  # The longest tests start first. Under ThreadSanitizer they take minutes.
+  set_tests_properties(ranks.property.${place} PROPERTIES COST 30 TIMEOUT 900)
 endforeach()
 add_cuda_test(ranks.property.cuda "property.*")
 

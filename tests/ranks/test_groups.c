@@ -173,6 +173,7 @@ static void all_to_all_with_zero_counts_and_an_empty_rank(rank *me)
     for (int peer = 0; peer < me->size; peer++)
         if (sparse_count(peer, me->index))
             recv[peer] = allocate_floats(me, COUNT, 0);
+    meet(me);
     CHECK_OK(rdl_group_start());
     for (int peer = 0; peer < me->size; peer++) {
         CHECK_OK(send_floats(me, send, sparse_count(me->index, peer), peer));

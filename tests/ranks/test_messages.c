@@ -93,6 +93,7 @@ static void many_messages_in_a_group(rank *me)
     float *recv[MOST_RANKS] = {0};
     for (int peer = 0; peer < me->size; peer++)
         recv[peer] = allocate_floats(me, total, -1);
+    meet(me);
     CHECK_OK(rdl_group_start());
     for (int peer = 0; peer < me->size; peer++) {
         pass_pieces(me, RDL_RECV, recv[peer], peer, messages);

@@ -142,9 +142,11 @@ int run_suites(const suite *const *suites, size_t count, int argc, char **argv)
 {
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     if (!parse_options(argc, argv)) {
-        printf("usage: %s [--cuda] [--list] [--limit SECONDS] [PATTERN]...\n"
-               "Runs the tests whose names match a shell pattern, such as 'spec.*/host/*'.\n",
-               argv[0]);
+        printf(
+            "usage: %s [--cuda] [--list] [--limit SECONDS] [PATTERN]...\n"
+            "Runs the tests whose names match a shell pattern, such as 'spec.*/host/*', or all.\n"
+            "They run on the host and the cpu device, or with --cuda on the GPU instead.\n",
+            argv[0]);
         return EXIT_USAGE;
     }
     for (size_t i = 0; i < count; i++)

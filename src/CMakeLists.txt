@@ -19,3 +19,5 @@ set_target_properties(roundel PROPERTIES VERSION ${PROJECT_VERSION}
                                          SOVERSION ${PROJECT_VERSION_MAJOR})
 # nodelete: the library's threads and fork handlers must outlive a dlclose().
 target_link_options(roundel PRIVATE LINKER:-z,nodelete LINKER:-Bsymbolic-functions)
+
+add_subdirectory(nccl)

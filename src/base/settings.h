@@ -37,6 +37,8 @@ typedef struct settings {
     int64_t max_blocks; /* 0 is auto */
     int64_t slot;       /* bytes; 0 is auto */
     int64_t staging;    /* bytes */
+    int64_t gpus;       /* this and the next are only checked here: src/nccl reads them */
+    int64_t reported_nccl;
     char token[SETTINGS_TEXT_BYTES];
 } settings;
 

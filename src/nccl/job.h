@@ -1,0 +1,35 @@
+/* The slow things that a communicator does: starting, splitting and finalizing. Each runs on a
+ * thread of its own. That lets one thread start many ranks, a non-blocking call return at once, and
+ * an abort free a caller who waits. One communicator's jobs run in the order of their calls.
+ *
+ * These functions need the records' lock. */
+#ifndef ROUNDEL_NCCL_JOB_H
+#define ROUNDEL_NCCL_JOB_H
+
+#include "record.h"
+
+typedef struct job job;
+
+typedef struct job_order {
+    /* Runs without the lock. `inner` is the subject's communicator. */
+    rdl_status (*work)(const struct job_order *order, rdl_comm *inner, rdl_comm **made);
+    record *subject;    /* the communicator that it works on, or NULL */
+    record *child;      /* the one that it makes, or NULL */
+    ncclComm_t *place;  /* where the client keeps the child's handle */
+    rdl_config *config; /* the job destroys it */
+    rdl_device *device;
+    rdl_unique_id id;
+    int size;
+    int rank;
+    int color;
+    int key;
+} job_order;
+
+/* Adds the job to `list`. On failure the order's child is closed. */
+ncclResult_t job_begin(const job_order *order, job **list);
+
+/* Waits for the blocking jobs of `list`, and frees it. Returns ncclInProgress if it had others. If
+ * one fails, or `kept` holds an error already, the blocking jobs' children are given up. */
+ncclResult_t jobs_conclude(job *list, outcome *kept);
+
+#endif

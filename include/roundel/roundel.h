@@ -19,7 +19,7 @@
  *
  * Functions return RDL_OK or an error, which rdl_last_error() explains. Results come through the
  * last arguments. One thread at a time may make calls on a communicator; rdl_comm_abort(),
- * rdl_comm_error() and the rank, size and device queries may come from any thread at any time.
+ * rdl_comm_error() and the other queries may come from any thread at any time.
  */
 #ifndef ROUNDEL_ROUNDEL_H
 #define ROUNDEL_ROUNDEL_H
@@ -240,6 +240,9 @@ RDL_API rdl_status rdl_comm_synchronize(rdl_comm *comm);
 
 /* The error that the communicator holds, or RDL_OK. Never blocks. */
 RDL_API rdl_status rdl_comm_error(rdl_comm *comm);
+
+/* Whether this rank is in a call, or has work that may still wait for a peer. Never blocks. */
+RDL_API rdl_status rdl_comm_busy(rdl_comm *comm, bool *busy);
 
 /* Fails the communicator on every rank, which ends all waiting calls and frees all waiting streams.
  * Needs no peer. The communicator must still be destroyed. */

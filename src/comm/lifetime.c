@@ -79,6 +79,16 @@ rdl_status rdl_comm_error(rdl_comm *comm)
     return status;
 }
 
+rdl_status rdl_comm_busy(rdl_comm *comm, bool *busy)
+{
+    communicator *self = NULL;
+    REQUIRE(busy, "rdl_comm_busy: `busy` is NULL");
+    TRY(handle_visit(comm, &self));
+    *busy = watchdog_sees_work(&self->watchdog);
+    handle_end_visit(comm);
+    return RDL_OK;
+}
+
 rdl_status rdl_comm_abort(rdl_comm *comm)
 {
     communicator *self = NULL;

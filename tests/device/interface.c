@@ -148,8 +148,11 @@ static void pins_are_counted(void **state)
 static rdl_status increment_shared_word(const char *digits)
 {
     device_handle handle;
-    for (size_t i = 0; i < sizeof handle.bytes; i++)
-        REQUIRE(sscanf(digits + 2 * i, "%2hhx", &handle.bytes[i]) == 1, "the handle is short");
+    REQUIRE(strlen(digits) == 2 * sizeof handle.bytes, "the handle is short");
+    for (size_t i = 0; i < sizeof handle.bytes; i++) {
+        const char pair[] = {digits[2 * i], digits[2 * i + 1], 0};
+        handle.bytes[i] = (unsigned char)strtoul(pair, NULL, 16);
+    }
     uint64_t base = 0;
     uint64_t word = 0;
     TRY(device->ops->open_memory(device, &handle, &base));

@@ -17,7 +17,7 @@ static void check_description(rdl_device_kind kind, int ordinal)
     assert_true(info.memory_bytes > 0 && info.multiprocessors > 0);
     assert_true(info.persistent_kernels);
     if (kind == RDL_DEVICE_CUDA)
-        assert_int_equal(atoi(info.architecture + strlen("sm_")),
+        assert_int_equal(strtol(info.architecture + strlen("sm_"), NULL, 10),
                          10 * info.capability_major + info.capability_minor);
 }
 

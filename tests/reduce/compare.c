@@ -84,7 +84,7 @@ static void compare_copy(const reduce_unit *unit, size_t bytes)
     unit->copy_streaming(to.data, from.data, bytes);
     if (memcmp(to.data, from.data, bytes) != 0 || !guarded_destroy(&to) ||
         !guarded_destroy(&from)) {
-        fprintf(stderr, "a streaming copy of %zu bytes went wrong\n", bytes);
+        (void)fprintf(stderr, "a streaming copy of %zu bytes went wrong\n", bytes);
         exit(1);
     }
 }
@@ -118,12 +118,12 @@ static const reduce_unit *find_unit(const char *name)
 int main(int argc, char **argv)
 {
     if (argc < 2 || argc > 3) {
-        fprintf(stderr, "usage: %s UNIT [SEED]\n", argv[0]);
+        (void)fprintf(stderr, "usage: %s UNIT [SEED]\n", argv[0]);
         return 2;
     }
     const reduce_unit *unit = find_unit(argv[1]);
     if (!unit) {
-        printf("skipped: this processor has no unit named %s\n", argv[1]);
+        (void)printf("skipped: this processor has no unit named %s\n", argv[1]);
         return SKIPPED;
     }
     random_seed(argc > 2 ? strtoull(argv[2], NULL, 0) : 1);
@@ -131,6 +131,6 @@ int main(int argc, char **argv)
         compare_type(unit, (rdl_type)type);
     for (size_t bytes = 0; bytes < 3000; bytes += 1 + bytes / 256)
         compare_copy(unit, bytes);
-    printf("%s agrees with the scalar reference\n", unit->name);
+    (void)printf("%s agrees with the scalar reference\n", unit->name);
     return 0;
 }

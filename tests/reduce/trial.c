@@ -66,11 +66,11 @@ bool guarded_destroy(guarded *buffer)
 
 static _Noreturn void fail(const reduce_job *job, const char *what)
 {
-    fprintf(stderr,
-            "%s: %s %s of %d sources, count %zu, ranks %d, result %p, copy %p, partial %d, "
-            "streaming %d\n",
-            what, rdl_type_name(job->type), reduce_op_name(job->op), job->source_count, job->count,
-            job->ranks, job->result, job->copy, job->partial, job->streaming);
+    (void)fprintf(stderr,
+                  "%s: %s %s of %d sources, count %zu, ranks %d, result %p, copy %p, partial %d, "
+                  "streaming %d\n",
+                  what, rdl_type_name(job->type), reduce_op_name(job->op), job->source_count,
+                  job->count, job->ranks, job->result, job->copy, job->partial, job->streaming);
     exit(1);
 }
 
@@ -90,8 +90,8 @@ static void expect_same(const reduce_job *job, const char *expected, const char 
         memcpy(&got, actual + i * size, size);
         if (want == got || (is_nan(type, want) && is_nan(type, got)))
             continue;
-        fprintf(stderr, "element %zu is %#llx, not %#llx\n", i, (unsigned long long)got,
-                (unsigned long long)want);
+        (void)fprintf(stderr, "element %zu is %#llx, not %#llx\n", i, (unsigned long long)got,
+                      (unsigned long long)want);
         fail(job, what);
     }
 }

@@ -13,9 +13,9 @@ static int find_own(device_executor *x, uint64_t id)
     if (book->own[*hint].id == id)
         return *hint;
     uint32_t count = atomic_load(&x->pages[x->rank].export_count);
-    for (uint16_t entry = 0; entry < count; entry++)
+    for (uint32_t entry = 0; entry < count; entry++)
         if (book->own[entry].id == id)
-            return *hint = entry;
+            return *hint = (uint16_t)entry;
     return -1;
 }
 

@@ -42,12 +42,12 @@ static ncclResult_t drain_and_close(ncclComm_t handle, rdl_comm **inner)
         PASS_ON(record_find(handle, &r));
     rdl_comm *draining = r->inner;
     (void)records_unlock(ncclSuccess);
-    rdl_status status = draining ? rdl_comm_synchronize(draining) : RDL_OK;
-    if (status == RDL_INVALID_USAGE)
-        status = rdl_comm_error(draining) == RDL_OK ? status : RDL_OK;
+    /* A failed communicator is destroyed like any other, but not one that another thread uses. */
+    bool in_use = draining && rdl_comm_synchronize(draining) == RDL_INVALID_USAGE &&
+                  rdl_comm_error(draining) == RDL_OK;
     records_lock();
-    if (status == RDL_INVALID_USAGE)
-        return report_failure(status);
+    if (in_use)
+        return report_failure(RDL_INVALID_USAGE);
     if (atomic_load(&r->handle) == handle)
         *inner = record_close(r);
     return ncclSuccess;
@@ -63,11 +63,10 @@ EXPORT(ncclResult_t, ncclCommDestroy, ncclComm_t comm)
     return inner ? result_of(rdl_comm_destroy(inner)) : ncclSuccess;
 }
 
-/* On the host, work is outstanding only during a call, and then a second call is refused. */
 static bool is_at_rest(const record *r)
 {
-    return r->inner && !record_has_jobs(r) && atomic_load(&r->on_host) &&
-           rdl_comm_synchronize(r->inner) == RDL_OK;
+    bool busy = true;
+    return r->inner && !record_has_jobs(r) && rdl_comm_busy(r->inner, &busy) == RDL_OK && !busy;
 }
 
 /* Clients also abort as their ordinary way out. A rank with nothing to stop therefore only leaves,

@@ -5,7 +5,8 @@ option(ROUNDEL_JANSSON "Write JSON with jansson if it is found" ON)
 add_library(roundel_harness STATIC
   ${PROJECT_SOURCE_DIR}/src/base/parse.c
   common/args.c common/fail.c common/library.c
-  launch/children.c launch/environment.c launch/launch.c launch/placement.c launch/supervisor.c
+  launch/children.c launch/drop_in.c launch/environment.c launch/launch.c launch/placement.c
+  launch/supervisor.c
   measure/buffers.c measure/cuda_driver.c measure/json.c measure/operation.c measure/pattern.c
   measure/plan.c measure/player.c measure/report.c measure/sweep.c measure/team.c
   measure/timing.c measure/workload.c
@@ -33,4 +34,5 @@ target_link_libraries(roundel_commands PUBLIC roundel_harness)
 
 add_executable(roundel_cli)
 target_link_libraries(roundel_cli PRIVATE roundel_commands)
+add_dependencies(roundel_cli nccl)
 set_target_properties(roundel_cli PROPERTIES OUTPUT_NAME roundel)

@@ -21,17 +21,17 @@ enum {
     TOKEN_BYTES = 16
 };
 
-static void set_text(const char *name, const char *value)
+void environment_set(const char *name, const char *value)
 {
     if (setenv(name, value, 1) != 0)
         fail("cannot set %s: %s", name, strerror(errno));
 }
 
-static void set_number(const char *name, int value)
+void environment_set_number(const char *name, int value)
 {
     char text[16];
     (void)snprintf(text, sizeof text, "%d", value);
-    set_text(name, text);
+    environment_set(name, text);
 }
 
 static void fill_randomly(void *bytes, size_t count)
@@ -76,7 +76,7 @@ static int set_port(void)
         int port = FIRST_PORT + (start + tried) % PORT_COUNT;
         int claim = claim_port(port);
         if (claim >= 0) {
-            set_number("MASTER_PORT", port);
+            environment_set_number("MASTER_PORT", port);
             return claim;
         }
     }
@@ -93,20 +93,20 @@ static void set_token(void)
     fill_randomly(secret, sizeof secret);
     for (size_t i = 0; i < sizeof secret; i++)
         (void)snprintf(hex + 2 * i, 3, "%02x", secret[i]);
-    set_text("ROUNDEL_TOKEN", hex);
+    environment_set("ROUNDEL_TOKEN", hex);
 }
 
 int environment_set_job(int ranks)
 {
-    set_number("WORLD_SIZE", ranks);
-    set_number("LOCAL_WORLD_SIZE", ranks);
-    set_text("MASTER_ADDR", "127.0.0.1");
+    environment_set_number("WORLD_SIZE", ranks);
+    environment_set_number("LOCAL_WORLD_SIZE", ranks);
+    environment_set("MASTER_ADDR", "127.0.0.1");
     set_token();
     return set_port();
 }
 
 void environment_set_rank(int rank)
 {
-    set_number("RANK", rank);
-    set_number("LOCAL_RANK", rank);
+    environment_set_number("RANK", rank);
+    environment_set_number("LOCAL_RANK", rank);
 }

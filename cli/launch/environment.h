@@ -8,4 +8,8 @@ int environment_set_job(int ranks);
 
 void environment_set_rank(int rank);
 
+/* These end the program on failure. */
+void environment_set(const char *name, const char *value);
+void environment_set_number(const char *name, int value);
+
 #endif

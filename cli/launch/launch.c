@@ -67,6 +67,12 @@ static int await_supervisor(pid_t supervisor, int to_supervisor, const sigset_t 
     return WEXITSTATUS(status);
 }
 
+int launch_explain_failure(const char *program, int error)
+{
+    complain("cannot start %s: %s", program, strerror(error));
+    return error == ENOENT ? 127 : 126;
+}
+
 int launch(const job *work)
 {
     int port_claim = environment_set_job(work->ranks);

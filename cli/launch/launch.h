@@ -30,4 +30,7 @@ typedef struct job {
 /* Returns the status for the program to exit with. The caller must have no other thread. */
 int launch(const job *work);
 
+/* Says why `program` could not start, and returns the status that a shell gives for that. */
+int launch_explain_failure(const char *program, int error);
+
 #endif

@@ -87,11 +87,8 @@ static int start_ranks(supervisor *s)
 {
     for (int rank = 0; rank < s->work->ranks; rank++) {
         int error = start_rank(s, rank);
-        if (error) {
-            complain("cannot start %s: %s", s->work->command ? s->work->command[0] : "a rank",
-                     strerror(error));
-            return error == ENOENT ? 127 : 126;
-        }
+        if (error)
+            return launch_explain_failure(s->work->command ? s->work->command[0] : "a rank", error);
     }
     return 0;
 }

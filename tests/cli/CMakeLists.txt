@@ -36,8 +36,9 @@ add_cli_test(bench.streams test_bench.py InStreamOrder)
 add_cli_test(bench.cuda test_bench.py OnCuda)
 set_tests_properties(cli.bench.cuda PROPERTIES LABELS cuda RESOURCE_LOCK gpu)
 
-# A sanitizer would report on the MPI's own leaks and races.
+# A sanitizer would report on the MPI's own leaks and races, and cannot be preloaded into a shell.
 if(NOT ROUNDEL_SANITIZE)
+  add_cli_test(run.nccl test_run_nccl.py)
   add_cli_test(mpi test_mpi.py WithMpi)
 endif()
 add_cli_test(mpi.driver test_mpi.py Driver)

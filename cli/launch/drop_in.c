@@ -1,0 +1,80 @@
+#include "launch/drop_in.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <libgen.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/parse.h"
+#include "common/fail.h"
+#include "launch/environment.h"
+
+#define LIBRARY "libnccl.so.2"
+
+static char *joined(const char *first, const char *between, const char *second)
+{
+    char *text = NULL;
+    if (asprintf(&text, "%s%s%s", first, between, second) < 0)
+        fail("out of memory");
+    return text;
+}
+
+/* It lies beside the libroundel that this program runs on, wherever that has been put. */
+static char *find_folder(void)
+{
+    Dl_info core;
+    char *path = dladdr(rdl_version(), &core) ? realpath(core.dli_fname, NULL) : NULL;
+    if (!path)
+        fail("cannot tell where libroundel is");
+    char *folder = joined(dirname(path), "/", "roundel");
+    free(path);
+    return folder;
+}
+
+static void put_first(const char *name, const char *entry)
+{
+    const char *rest = getenv(name);
+    char *list = joined(entry, rest && *rest ? ":" : "", rest ? rest : "");
+    environment_set(name, list);
+    free(list);
+}
+
+/* In a child, because the driver starts threads and does not survive a fork. */
+static int count_gpus(void)
+{
+    int status = 0;
+    signal(SIGCHLD, SIG_DFL);
+    pid_t child = fork();
+    if (child == 0)
+        _exit(rdl_device_count(RDL_DEVICE_CUDA));
+    if (child < 0 || waitpid(child, &status, 0) != child)
+        fail("cannot count the GPUs: %s", strerror(errno));
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 0;
+}
+
+void drop_in_set_environment(int gpus)
+{
+    char *folder = find_folder();
+    char *library = joined(folder, "/", LIBRARY);
+    if (access(library, R_OK) != 0)
+        fail("cannot read %s: %s", library, strerror(errno));
+    if (strpbrk(folder, ":;"))
+        fail("the loader cannot use %s: there is a colon or a semicolon in it", folder);
+    /* The search path serves programs that open libnccl.so, and paths that LD_PRELOAD would split.
+     */
+    put_first("LD_LIBRARY_PATH", folder);
+    put_first("LD_PRELOAD", strchr(library, ' ') ? LIBRARY : library);
+    free(library);
+    free(folder);
+
+    const char *given = getenv("ROUNDEL_GPUS");
+    if (gpus == 0 && (!given || parse_is_blank(given)))
+        gpus = count_gpus();
+    if (gpus > 0)
+        environment_set_number("ROUNDEL_GPUS", gpus);
+}

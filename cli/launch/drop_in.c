@@ -48,7 +48,7 @@ static void put_first(const char *name, const char *entry)
 static int count_gpus(void)
 {
     int status = 0;
-    signal(SIGCHLD, SIG_DFL);
+    (void)signal(SIGCHLD, SIG_DFL);
     pid_t child = fork();
     if (child == 0)
         _exit(rdl_device_count(RDL_DEVICE_CUDA));

@@ -38,7 +38,9 @@ static ncclResult_t drain_and_close(ncclComm_t handle, rdl_comm **inner)
 {
     record *r = NULL;
     PASS_ON(record_find(handle, &r));
-    if (record_has_jobs(r) && group_settle(handle, &r) != ncclSuccess)
+    /* Finalizing needs nothing more of this thread, so it can be waited for even in a group. */
+    if (record_has_jobs(r) &&
+        (r->finalized ? record_settle : group_settle)(handle, &r) != ncclSuccess)
         PASS_ON(record_find(handle, &r));
     rdl_comm *draining = r->inner;
     (void)records_unlock(ncclSuccess);

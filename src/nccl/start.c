@@ -6,7 +6,6 @@
 #include "group.h"
 
 _Static_assert(sizeof(ncclUniqueId) == sizeof(rdl_unique_id), "one id is the other");
-_Static_assert(NCCL_SPLIT_NOCOLOR == RDL_NO_COLOR, "colors pass as they are");
 
 EXPORT(ncclResult_t, ncclGetUniqueId, ncclUniqueId *id)
 {
@@ -102,7 +101,8 @@ EXPORT(ncclResult_t, ncclCommInitAll, ncclComm_t *comms, int size, const int *or
 
 static rdl_status divide(const job_order *order, rdl_comm *inner, rdl_comm **made)
 {
-    return rdl_comm_split(inner, order->color, order->key, order->config, made);
+    int color = order->child ? order->color : RDL_NO_COLOR;
+    return rdl_comm_split(inner, color, order->key, order->config, made);
 }
 
 /* Needs the lock. */

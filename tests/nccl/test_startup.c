@@ -89,7 +89,12 @@ static void three_ranks_a_thread(member *me)
         OK(ncclCommInitRank(&comms[i], 3 * me->size, me->id, 3 * me->rank + i));
     OK(ncclGroupEnd());
     sum_from_one_thread(comms, 3, 3 * me->size);
-    end_from_one_thread(comms, 3);
+    OK(ncclGroupStart());
+    for (int i = 0; i < 3; i++) {
+        OK(ncclCommFinalize(comms[i]));
+        OK(ncclCommDestroy(comms[i]));
+    }
+    OK(ncclGroupEnd());
 }
 
 static void scalable(member *me)

@@ -34,7 +34,7 @@ EXPORT(ncclResult_t, ncclCommFinalize, ncclComm_t comm)
 }
 
 /* The handle outlasts the wait, so that another thread can still abort work that never ends. */
-static ncclResult_t drain_and_close(ncclComm_t handle, rdl_comm **inner)
+static ncclResult_t destroy(ncclComm_t handle)
 {
     record *r = NULL;
     PASS_ON(record_find(handle, &r));
@@ -42,27 +42,28 @@ static ncclResult_t drain_and_close(ncclComm_t handle, rdl_comm **inner)
     if (record_has_jobs(r) &&
         (r->finalized ? record_settle : group_settle)(handle, &r) != ncclSuccess)
         PASS_ON(record_find(handle, &r));
-    rdl_comm *draining = r->inner;
+    rdl_comm *inner = r->inner;
+    if (!inner) {
+        (void)record_close(r);
+        return ncclSuccess;
+    }
     (void)records_unlock(ncclSuccess);
-    /* A failed communicator is destroyed like any other, but not one that another thread uses. */
-    bool in_use = draining && rdl_comm_synchronize(draining) == RDL_INVALID_USAGE &&
-                  rdl_comm_error(draining) == RDL_OK;
+    rdl_status status = rdl_comm_destroy(inner);
+    ncclResult_t result = result_of(status);
+    int size = 0;
+    bool refused = status != RDL_OK && rdl_comm_size(inner, &size) == RDL_OK;
     records_lock();
-    if (in_use)
-        return report_failure(RDL_INVALID_USAGE);
-    if (atomic_load(&r->handle) == handle)
-        *inner = record_close(r);
-    return ncclSuccess;
+    if (!refused && atomic_load(&r->handle) == handle)
+        (void)record_close(r);
+    return result;
 }
 
 EXPORT(ncclResult_t, ncclCommDestroy, ncclComm_t comm)
 {
-    rdl_comm *inner = NULL;
     if (!comm)
         return ncclSuccess;
     records_lock();
-    PASS_ON(records_unlock(drain_and_close(comm, &inner)));
-    return inner ? result_of(rdl_comm_destroy(inner)) : ncclSuccess;
+    return records_unlock(destroy(comm));
 }
 
 static bool is_at_rest(const record *r)

@@ -42,7 +42,7 @@ extern "C" {
 
 typedef enum rdl_status {
     RDL_OK = 0,
-    RDL_INVALID_ARGUMENT = 1, /* nothing was done, and the communicator is still good */
+    RDL_INVALID_ARGUMENT = 1, /* nothing was done: peers still await the call, or an abort */
     RDL_INVALID_USAGE = 2,    /* a call that is not allowed at this point */
     RDL_UNSUPPORTED = 3,      /* this build or this machine lacks what was asked for */
     RDL_OUT_OF_MEMORY = 4,
@@ -245,10 +245,13 @@ RDL_API rdl_status rdl_comm_error(rdl_comm *comm);
 RDL_API rdl_status rdl_comm_busy(rdl_comm *comm, bool *busy);
 
 /* Fails the communicator on every rank, which ends all waiting calls and frees all waiting streams.
- * Needs no peer. The communicator must still be destroyed. */
+ * That includes peers that are still finishing a call which this rank has finished. Needs no peer.
+ * The communicator must still be destroyed. */
 RDL_API rdl_status rdl_comm_abort(rdl_comm *comm);
 
-/* Waits for this rank's outstanding work, unless the communicator has failed, and frees it. */
+/* Waits for this rank's outstanding work, unless the communicator has failed, and frees it. It is
+ * freed also when this returns an error: a mismatch, or the failure of that work, which no earlier
+ * call has reported. */
 RDL_API rdl_status rdl_comm_destroy(rdl_comm *comm);
 
 /* ---- Collectives ---------------------------------------------------------------------------- */
@@ -331,7 +334,8 @@ RDL_API rdl_status rdl_op_destroy(rdl_comm *comm, rdl_op op);
 
 /* Calls between these two only take note, and start together at the outermost rdl_group_end().
  * Groups nest, belong to the calling thread, and may span communicators. If one call of a group
- * is refused, none of them starts, and the group's end returns that error. */
+ * is refused, none of them starts, and the group's end returns that error. Device communicators
+ * enqueue in the order in which the group first names them, which must be the same on all ranks. */
 RDL_API rdl_status rdl_group_start(void);
 RDL_API rdl_status rdl_group_end(void);
 

@@ -9,6 +9,13 @@ enum {
     CALL_KINDS = RDL_RECV + 1
 };
 
+/* The library makes some calls for itself, which must not pass for a user's. */
+typedef enum call_purpose {
+    CALL_FOR_USER,
+    CALL_FOR_SPLIT,
+    CALL_FOR_OFFSETS
+} call_purpose;
+
 typedef struct call {
     rdl_collective kind;
     rdl_type type;
@@ -24,6 +31,7 @@ typedef struct call {
     const size_t *send_offsets;
     const size_t *recv_counts;
     const size_t *recv_offsets; /* all-gather-v has this one, with size + 1 entries */
+    call_purpose purpose;
 } call;
 
 /* Which ranks use a buffer, and whether it holds a block for each rank. */

@@ -55,6 +55,7 @@ void error_note_errno(const char *format, ...)
     va_start(arguments, format);
     (void)vsnprintf(doing, sizeof doing, format, arguments);
     va_end(arguments);
-    error_note("%s: %s (ROUNDEL_LOG=info shows more; " SEE_SETTINGS ")", doing,
-               strerror_r(cause, buffer, sizeof buffer));
+    error_note("%s: %s (%sROUNDEL_LOG=info shows more; " SEE_SETTINGS ")", doing,
+               strerror_r(cause, buffer, sizeof buffer),
+               cause == EMFILE ? "raise `ulimit -n`: start-up takes a few files a rank; " : "");
 }

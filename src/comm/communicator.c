@@ -87,12 +87,9 @@ rdl_status communicator_create(const communicator_request *request, rdl_comm **h
     if (status == RDL_OK)
         status = handle_open(comm, handle);
     if (status != RDL_OK) {
-        char cause[ERROR_TEXT_BYTES];
-        memcpy(cause, rdl_last_error(), sizeof cause);
         if (comm->watchdog.started) /* some peers may think that start-up is over */
-            (void)roster_fail_locally(&comm->roster, status);
-        communicator_free(comm);
-        return error_set(status, "%s", cause);
+            status = roster_fail_locally(&comm->roster, status);
+        return communicator_free(comm, status);
     }
     log_line(comm->settings.log, LOG_INFO, request->rank, "joined %d ranks on %s%s", request->size,
              comm->device ? comm->device->info.name : "the host",
@@ -100,8 +97,16 @@ rdl_status communicator_create(const communicator_request *request, rdl_comm **h
     return RDL_OK;
 }
 
-void communicator_free(communicator *comm)
+void communicator_warn_untold(const communicator *comm)
 {
+    log_line(comm->settings.log, LOG_WARN, comm->roster.rank,
+             "a communicator ends with an error that no call has reported: %s", rdl_last_error());
+}
+
+rdl_status communicator_free(communicator *comm, rdl_status status)
+{
+    char cause[ERROR_TEXT_BYTES];
+    memcpy(cause, rdl_last_error(), sizeof cause);
     watchdog_stop(&comm->watchdog);
     if (comm->executor && comm->executor != comm->host)
         comm->executor->ops->destroy(comm->executor);
@@ -110,4 +115,5 @@ void communicator_free(communicator *comm)
     operators_free(&comm->operators);
     roster_close(&comm->roster);
     free(comm);
+    return status == RDL_OK ? RDL_OK : error_set(status, "%s", cause);
 }

@@ -31,7 +31,12 @@ typedef struct communicator_request {
 /* Refuses what can be refused without any peer. */
 rdl_status communicator_check_request(const communicator_request *request);
 rdl_status communicator_create(const communicator_request *request, rdl_comm **handle);
-void communicator_free(communicator *comm);
+
+/* Returns `status`, with its error text as it was. */
+rdl_status communicator_free(communicator *comm, rdl_status status);
+
+/* The communicator is ending with the calling thread's error, which may never be looked at. */
+void communicator_warn_untold(const communicator *comm);
 
 /* Every status on its way to the user passes through here. */
 static inline rdl_status communicator_tell(communicator *comm, rdl_status status)

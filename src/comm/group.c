@@ -247,7 +247,10 @@ rdl_status rdl_request_wait(rdl_request *request)
 {
     REQUIRE(request, "rdl_request_wait: `request` is NULL");
     size_t count = visit_parties(request);
-    rdl_status status = end_visits(request, batch_wait(&request->batch, request->executors, count));
+    rdl_status status =
+        count > 0 || batch_is_done(&request->batch)
+            ? end_visits(request, batch_wait(&request->batch, request->executors, count))
+            : error_set(RDL_INVALID_USAGE, "the request belongs to a parent process");
     group_free(request);
     return status;
 }

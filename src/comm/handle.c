@@ -43,7 +43,8 @@ __attribute__((destructor)) static void leave_at_exit(void)
     for (size_t i = 0; i < slots_used; i++) {
         communicator *comm = handle_slots[i].comm;
         if (atomic_load(&handle_slots[i].state) && !watchdog_sees_work(&comm->watchdog)) {
-            (void)journal_check(&comm->roster);
+            if (journal_check(&comm->roster) == RDL_MISMATCH && !atomic_load(&comm->error_was_told))
+                communicator_warn_untold(comm);
             roster_leave(&comm->roster);
         }
     }

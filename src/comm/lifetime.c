@@ -1,5 +1,6 @@
 /* The public calls that ask about a communicator, wait for it, and end it. */
 #include "comm/check.h"
+#include "comm/group.h"
 #include "comm/handle.h"
 #include "join/journal.h"
 
@@ -66,6 +67,7 @@ static rdl_status finish_work(communicator *comm)
 rdl_status rdl_comm_synchronize(rdl_comm *comm)
 {
     communicator *self = NULL;
+    TRY(group_forbid(__func__));
     TRY(handle_enter(comm, &self));
     return handle_exit(comm, finish_work(self));
 }
@@ -123,10 +125,12 @@ rdl_status rdl_comm_destroy(rdl_comm *comm)
 {
     communicator *self = NULL;
     TRY(enter_to_destroy(comm, &self));
-    if (finish_work(self) == RDL_MISMATCH && !atomic_load(&self->error_was_told))
-        log_line(self->settings.log, LOG_WARN, self->roster.rank,
-                 "destroyed with an error that no call reported: %s", rdl_last_error());
+    bool had_work = self->executor->ops->observe(self->executor).outstanding;
+    rdl_status status = finish_work(self);
+    if (atomic_load(&self->error_was_told) || (status != RDL_MISMATCH && !had_work))
+        status = RDL_OK;
+    if (status != RDL_OK)
+        communicator_warn_untold(self);
     handle_close(comm);
-    communicator_free(self);
-    return RDL_OK;
+    return communicator_free(self, status);
 }

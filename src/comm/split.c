@@ -3,12 +3,15 @@
 
 #include "comm/group.h"
 #include "comm/handle.h"
+#include "exec/host/host.h"
 
-static rdl_status gather_on_host(communicator *comm, const void *own, void *all, size_t bytes)
+static rdl_status gather_on_host(communicator *comm, call_purpose purpose, const void *own,
+                                 void *all, size_t bytes)
 {
     TRY(roster_error(&comm->roster));
     task t = {
-        .call = {RDL_ALL_GATHER, RDL_UINT8, .count = bytes, .send = own, .recv = all},
+        .call = {RDL_ALL_GATHER, RDL_UINT8, .purpose = purpose, .count = bytes, .send = own,
+                 .recv = all},
     };
     return comm->host->ops->run(comm->host, &t);
 }
@@ -16,7 +19,7 @@ static rdl_status gather_on_host(communicator *comm, const void *own, void *all,
 static rdl_status discover_offsets(communicator *comm, size_t count, size_t *offsets)
 {
     REQUIRE(offsets, "rdl_all_gather_offsets: `offsets` is NULL");
-    TRY(gather_on_host(comm, &count, offsets + 1, sizeof count));
+    TRY(gather_on_host(comm, CALL_FOR_OFFSETS, &count, offsets + 1, sizeof count));
     offsets[0] = 0;
     for (int r = 0; r < comm->roster.size; r++)
         REQUIRE(!__builtin_add_overflow(offsets[r], offsets[r + 1], &offsets[r + 1]),
@@ -60,20 +63,24 @@ static rdl_status split(communicator *comm, wish own, const rdl_config *config, 
     settings resolved = comm->settings;
     if (config)
         TRY(settings_resolve(config, &resolved));
+    const reduce_unit *unit = NULL;
+    TRY(host_vector_unit(&resolved, &unit));
     TRY(rdl_unique_id_create(&own.id));
     wish *wishes = calloc((size_t)comm->roster.size, sizeof *wishes);
     if (!wishes)
         return error_no_memory("a split");
     communicator_request request = {
         .device = comm->device, .settings = &resolved, .start_timeout = resolved.timeout};
-    rdl_status status = gather_on_host(comm, &own, wishes, sizeof own);
+    rdl_status status = gather_on_host(comm, CALL_FOR_SPLIT, &own, wishes, sizeof own);
     if (status == RDL_OK)
         status = place_in_part(wishes, &comm->roster, &request);
     free(wishes);
     if (status != RDL_OK || own.color == RDL_NO_COLOR)
         return status;
     request.parent = &comm->roster;
-    return communicator_create(&request, part);
+    status = communicator_create(&request, part);
+    /* The rest of the part may be waiting for this rank, and they watch the parent. */
+    return status == RDL_OK ? RDL_OK : roster_fail_locally(&comm->roster, status);
 }
 
 rdl_status rdl_comm_split(rdl_comm *comm, int color, int key, const rdl_config *config,

@@ -178,6 +178,17 @@ void watchdog_stop(watchdog *w)
     (void)pthread_join(w->thread, NULL);
 }
 
+/* Nobody was looking, so a death may be old. One rank that is ahead may have done its part. */
+void watchdog_wake(watchdog *w)
+{
+    roster *r = w->roster;
+    int dead = roster_find_dead(r);
+    if (dead >= 0 && journal_calls(r, dead) <= journal_calls(r, r->rank))
+        (void)journal_fail_lost(r, dead);
+    atomic_store_explicit(&w->dozing, false, memory_order_relaxed);
+    bell_ring(&r->self->watchdog_bell);
+}
+
 rdl_status watchdog_inspect(watchdog *w)
 {
     roster *r = w->roster;

@@ -31,6 +31,8 @@ bool watchdog_sees_work(watchdog *w);
 /* Looks at once, from any thread, and returns the communicator's error. */
 rdl_status watchdog_inspect(watchdog *w);
 
+void watchdog_wake(watchdog *w) __attribute__((cold));
+
 /* Only the calling thread writes `activity`, so this needs no atomic addition. */
 static inline void watchdog_call_ends(watchdog *w)
 {
@@ -42,10 +44,8 @@ static inline void watchdog_call_ends(watchdog *w)
 static inline void watchdog_call_begins(watchdog *w)
 {
     watchdog_call_ends(w);
-    if (__builtin_expect(atomic_load_explicit(&w->dozing, memory_order_relaxed), 0)) {
-        atomic_store_explicit(&w->dozing, false, memory_order_relaxed);
-        bell_ring(&w->roster->self->watchdog_bell);
-    }
+    if (__builtin_expect(atomic_load_explicit(&w->dozing, memory_order_relaxed), 0))
+        watchdog_wake(w);
 }
 
 #endif

@@ -23,20 +23,8 @@ rdl_status batch_result(const batch *b)
     return status == RDL_OK ? RDL_OK : error_set(status, "%s", b->text);
 }
 
-/* There are few, and nearly always of one communicator. */
-static void sort_by_key(executor **executors, size_t count)
-{
-    for (size_t i = 1; i < count; i++) {
-        executor *x = executors[i];
-        size_t at = i;
-        for (; at > 0 && executors[at - 1]->roster->key > x->roster->key; at--)
-            executors[at] = executors[at - 1];
-        executors[at] = x;
-    }
-}
-
-/* Streams run their work in order, so every rank enqueues for one communicator at a time, in the
- * order of their keys. */
+/* Streams run their work in order, so calls are enqueued for one communicator at a time, in the
+ * order in which the batch names them. Its ranks may need each other, so those go together. */
 static bool poll_all(executor *const *executors, size_t count)
 {
     const executor *first_enqueuing = NULL;
@@ -52,9 +40,8 @@ static bool poll_all(executor *const *executors, size_t count)
     return moved;
 }
 
-rdl_status batch_wait(batch *b, executor **executors, size_t count)
+rdl_status batch_wait(batch *b, executor *const *executors, size_t count)
 {
-    sort_by_key(executors, count);
     /* A thread can sleep on one bell only. */
     executor *only = count == 1 ? executors[0] : NULL;
     waiter w = waiter_start(only ? only->bell : NULL, !only || only->roster->crowded);

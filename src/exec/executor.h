@@ -88,8 +88,8 @@ static inline bool batch_is_done(const batch *b)
 
 rdl_status batch_result(const batch *b);
 
-/* Polls the executors until the batch is done, and returns its result. It may reorder them. */
-rdl_status batch_wait(batch *b, executor **executors, size_t count);
+/* Polls the executors until the batch is done, and returns its result. */
+rdl_status batch_wait(batch *b, executor *const *executors, size_t count);
 
 /* A `run` for any executor: a batch of one. */
 rdl_status batch_run_alone(executor *x, task *t);

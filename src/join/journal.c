@@ -10,6 +10,7 @@ typedef struct record {
     rdl_type type;
     rdl_op op;
     int root;
+    call_purpose purpose;
 } record;
 
 /* Fails if the rank has not made that call, or has made too many since. */
@@ -26,6 +27,7 @@ static bool read_record(const roster *r, int rank, uint64_t number, record *out)
         .type = (rdl_type)(uint8_t)(details >> 8),
         .op = (rdl_op)(uint8_t)(details >> 16),
         .root = (int)(uint32_t)(details >> 24),
+        .purpose = (call_purpose)(details >> 56),
     };
     return atomic_load_explicit(&e->number, memory_order_acquire) == number;
 }
@@ -33,6 +35,10 @@ static bool read_record(const roster *r, int rank, uint64_t number, record *out)
 static void append_call(const record *c, char *text, size_t capacity)
 {
     const call_traits *traits = &call_kinds[c->kind];
+    if (c->purpose != CALL_FOR_USER) {
+        text_append(text, capacity, c->purpose == CALL_FOR_SPLIT ? "split" : "all_gather_offsets");
+        return;
+    }
     text_append(text, capacity, "%s", traits->name);
     if (c->kind == RDL_ALL_TO_ALL_V)
         text_append(text, capacity, " of %s", rdl_type_name(c->type));
@@ -57,7 +63,7 @@ void journal_describe(const roster *r, uint64_t number, char *text, size_t capac
 
 static const char *differing_field(const record *a, const record *b)
 {
-    if (a->kind != b->kind)
+    if (a->kind != b->kind || a->purpose != b->purpose)
         return "collective";
     if (a->type != b->type)
         return "type";
@@ -109,6 +115,11 @@ rdl_status journal_check(roster *r)
     for (int peer = 0; peer < r->size && !roster_has_failed(r); peer++)
         if (peer != r->rank && explain_difference(r, peer))
             return roster_fail(r, RDL_MISMATCH);
+    /* The state is read first: the count of a rank that has left is final. */
+    for (int peer = 0; peer < r->size && !roster_has_failed(r); peer++)
+        if (roster_state(r, peer) == MEMBER_LEFT &&
+            journal_calls(r, peer) < journal_calls(r, r->rank))
+            return roster_fail_lost(r, peer);
     return roster_error(r);
 }
 

@@ -15,7 +15,7 @@ static inline journal_mark journal_note(roster *r, const call *c)
 {
     journal_mark *last = &r->mark;
     uint64_t details = (uint64_t)c->kind | (uint64_t)c->type << 8 | (uint64_t)c->op << 16 |
-                       (uint64_t)c->root << 24;
+                       (uint64_t)c->root << 24 | (uint64_t)c->purpose << 56;
     uint64_t signature = hash_add(hash_add(last->signature + 1, details), c->count);
     for (int rank = 1; c->kind == RDL_ALL_GATHER_V && rank < r->size; rank++)
         signature = hash_add(signature, c->recv_offsets[rank]);
@@ -41,8 +41,8 @@ static inline uint64_t journal_calls(const roster *r, int rank)
 /* Appends such as "call 7 (all_reduce of 1024 float32)". */
 void journal_describe(const roster *r, uint64_t number, char *text, size_t capacity);
 
-/* Fails the communicator if this rank's calls differ from a peer's, as far as both have come.
- * Returns roster_error(). */
+/* Fails the communicator if this rank's calls differ from a peer's, as far as both have come, or
+ * if a peer has left without making them. Returns roster_error(). */
 rdl_status journal_check(roster *r);
 
 /* As roster_fail_lost(), unless a difference in the calls explains why `peer` did not stay. */

@@ -1,5 +1,5 @@
 set(behaviours communicators groups messages requests streams buffers resources results
-               deaths mismatches timeouts aborts startup)
+               deaths mismatches timeouts aborts endings startup)
 set(suites spec property ${behaviours})
 set(specs group_identity config all_reduce broadcast all_gather all_gather_v reduce_scatter bitwise
           empty synchronize counts arguments system_error)

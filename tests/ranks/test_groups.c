@@ -82,18 +82,22 @@ static void a_destroyed_communicator_fails_the_group(rank *me)
 }
 
 /* Outside a group, this order would be a deadlock. */
-static void communicators_in_any_order(rank *me)
+/* The host takes them in any order. Devices take them as named, in a group or not. */
+static void several_communicators(rank *me)
 {
     rank views[] = {*me, on_comm(me, duplicate(me, NULL)), on_comm(me, duplicate(me, NULL))};
     float *values[LENGTH(views)];
     for (size_t i = 0; i < LENGTH(views); i++)
         values[i] = allocate_floats(me, MIB / 4, (float)((me->index + 1) * (i + 1)));
-    CHECK_OK(rdl_group_start());
+    bool grouped = !me->device || me->index != 1;
+    if (grouped)
+        CHECK_OK(rdl_group_start());
     for (size_t turn = 0; turn < LENGTH(views); turn++) {
-        size_t i = (turn + me->index) % LENGTH(views);
+        size_t i = (turn + (me->device ? 1 : me->index)) % LENGTH(views);
         CHECK_OK(sum_floats(&views[i], values[i], MIB / 4));
     }
-    CHECK_OK(rdl_group_end());
+    if (grouped)
+        CHECK_OK(rdl_group_end());
     for (size_t i = 0; i < LENGTH(views); i++)
         CHECK_FLOATS(me, values[i], MIB / 4, triangle(me->size) * (float)(i + 1));
     CHECK_OK(rdl_comm_destroy(views[1].comm));
@@ -191,7 +195,7 @@ static const scenario scenarios[] = {
     {SCENARIO(a_refused_call_cancels_its_group, EVERYWHERE, PROCESSES | THREADS, 2)},
     {SCENARIO(offsets_cannot_be_discovered_in_a_group, HOST | CPU, PROCESSES, 2)},
     {SCENARIO(a_destroyed_communicator_fails_the_group, HOST | CPU, PROCESSES, 2)},
-    {SCENARIO(communicators_in_any_order, EVERYWHERE, CONCURRENT, 3)},
+    {SCENARIO(several_communicators, EVERYWHERE, CONCURRENT, 3)},
     {SCENARIO(host_and_device_communicators_together, DEVICES, PROCESSES | THREADS, 3)},
     {SCENARIO(many_calls, EVERYWHERE, CONCURRENT | ONE_THREAD, 3)},
     {SCENARIO(only_some_ranks_group_their_calls, EVERYWHERE, CONCURRENT, 4)},

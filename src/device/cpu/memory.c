@@ -146,7 +146,7 @@ void cpu_see_mappings(void)
 
 rdl_status cpu_close_memory(rdl_device *device, uint64_t base)
 {
-    (void)device;
+    TRY(cpu_drain(device));
     lock_mappings();
     mapping **link = &mappings;
     while (*link && (uintptr_t)(*link)->base != base)

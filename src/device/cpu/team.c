@@ -12,7 +12,7 @@ enum {
 };
 
 typedef struct team {
-    const team_args *args;
+    const team_args *args; /* during the work, of one tile of the round */
     team_view views[KERNEL_MAX_RANKS];
     uint64_t released; /* bit r: rank r's seat is released after this round */
 } team;
@@ -108,11 +108,8 @@ static void reduce_segment(const team *t, team_segment segment, team_ranks targe
     }
     /* A target may be a source too, so no target is written until the tile is whole. */
     alignas(CACHE_LINE) unsigned char tile[TILE_BYTES];
-    for (uint64_t done = 0; done < segment.length; done += TILE_BYTES) {
-        size_t bytes = tile_at(done, segment.length);
-        reduce_into(t, tile, segment.first + done, bytes);
-        deliver(t, targets, segment.first + done, (uintptr_t)tile, bytes);
-    }
+    reduce_into(t, tile, segment.first, segment.length);
+    deliver(t, targets, segment.first, (uintptr_t)tile, segment.length);
 }
 
 static void run_segment(const team *t, uint32_t owner)
@@ -136,14 +133,12 @@ static void trade_blocks(const team *t, uint32_t i, uint32_t j)
     const team_view *a = &t->views[i];
     const team_view *b = &t->views[j];
     alignas(CACHE_LINE) unsigned char tile[TILE_BYTES];
-    for (uint64_t done = 0; done < t->args->length; done += TILE_BYTES) {
-        size_t bytes = tile_at(done, t->args->length);
-        uint64_t in_a = j * a->stride + t->args->first + done;
-        uint64_t in_b = i * b->stride + t->args->first + done;
-        memcpy(tile, (const void *)(a->input + in_a), bytes);
-        memcpy((void *)(a->output + in_a), (const void *)(b->input + in_b), bytes);
-        memcpy((void *)(b->output + in_b), tile, bytes);
-    }
+    size_t bytes = t->args->length;
+    uint64_t in_a = j * a->stride + t->args->first;
+    uint64_t in_b = i * b->stride + t->args->first;
+    memcpy(tile, (const void *)(a->input + in_a), bytes);
+    memcpy((void *)(a->output + in_a), (const void *)(b->input + in_b), bytes);
+    memcpy((void *)(b->output + in_b), tile, bytes);
 }
 
 static void transpose(const team *t)
@@ -168,6 +163,24 @@ static void work(const team *t)
         run_segment(t, owner);
 }
 
+/* A processor is slow enough for an abort to free the ranks in the middle of a round, so this
+ * looks for one as it goes. Returns whether it did all the work. */
+static bool work_in_tiles(team *t, const team_table *table)
+{
+    const team_args *round = t->args;
+    team_args tile = *round;
+    bool failed = false;
+    t->args = &tile;
+    for (uint64_t done = 0; done < round->length && !failed; done += TILE_BYTES) {
+        tile.first = round->first + done;
+        tile.length = tile_at(done, round->length);
+        work(t);
+        failed = round->seated && __atomic_load_n(&table->failed, __ATOMIC_RELAXED);
+    }
+    t->args = round;
+    return !failed;
+}
+
 /* Each store releases the work, and those before it, to whoever acquires that word. */
 static void release_seats(const team *t, team_table *table)
 {
@@ -185,10 +198,8 @@ void cpu_team_kernel(const void *arguments)
     team_table *table = (team_table *)t.args->table;
     if (t.args->seated && !view_seated_ranks(&t, table))
         return;
-    if (t.args->length > 0) {
+    if (t.args->length > 0)
         view_other_ranks(&t);
-        work(&t);
-    }
-    if (t.args->seated)
+    if (work_in_tiles(&t, table) && t.args->seated)
         release_seats(&t, table);
 }

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "exec/device/state.h"
+#include "join/journal.h"
 
 enum {
     /* Passes beyond those that the messages need, for rings that were meant for a later wave. */
@@ -82,7 +83,11 @@ static rdl_status agree(device_executor *x, const message *m, exchange_message *
     channel_log *log =
         &x->logs[m->sending ? x->rank * x->size + m->peer : m->peer * x->size + x->rank];
     uint64_t number = atomic_load(&log->posted[m->sending]);
-    if (number >= atomic_load(&log->posted[!m->sending]) + LOG_DEPTH)
+    bool gone = roster_state(x->base.roster, m->peer) != MEMBER_PRESENT;
+    uint64_t theirs = atomic_load(&log->posted[!m->sending]); /* final, if the peer is gone */
+    if (gone && number >= theirs)
+        return journal_fail_lost(x->base.roster, m->peer);
+    if (number >= theirs + LOG_DEPTH)
         return RDL_OK;
     log_entry *entry = &log->entries[number % LOG_DEPTH];
     uint64_t claimed = atomic_load(&entry->claimed);

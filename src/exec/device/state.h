@@ -104,8 +104,9 @@ typedef struct device_executor {
     /* For other threads. */
     _Atomic uint64_t batches; /* odd while one is being enqueued */
     _Atomic uint64_t waiting_call;
-    _Atomic uint64_t team_call; /* the latest that streams wait for */
-    _Atomic uint64_t serial;    /* of the latest exchange */
+    _Atomic uint64_t team_call;  /* the latest that streams wait for */
+    _Atomic uint64_t serial;     /* of the latest exchange */
+    _Atomic uint64_t most_bytes; /* in a buffer of any collective so far */
     _Atomic int local_blocker;
     struct device_executor *next_in_process; /* belongs to gate.c */
 } device_executor;

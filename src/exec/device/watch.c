@@ -3,9 +3,11 @@
 #include "exec/device/state.h"
 #include "join/journal.h"
 
-/* How long a kernel that may be running gets to finish, before the ranks take their buffers back.
- */
-#define GRACE (50 * MILLISECOND)
+/* How long a kernel that may be running gets to finish, before the ranks take their buffers back:
+ * a few of the GPU's time slices, and the time to move the largest call's data over the bus. */
+#define LEAST_GRACE (50 * MILLISECOND)
+#define MOST_GRACE (700 * MILLISECOND)
+#define BYTES_A_NANOSECOND 20
 
 #define READ(word) __atomic_load_n(&(word), __ATOMIC_ACQUIRE)
 
@@ -136,7 +138,9 @@ void watch_unblock(executor *base)
         return;
     /* From here on no kernel starts. One can be running only if every follower has arrived. */
     __atomic_store_n(&x->table->failed, 1, __ATOMIC_SEQ_CST);
-    int64_t deadline = clock_deadline(GRACE);
+    int64_t grace =
+        LEAST_GRACE + (int64_t)relaxed(&x->most_bytes) / BYTES_A_NANOSECOND * 2 * x->size;
+    int64_t deadline = clock_deadline(grace < MOST_GRACE ? grace : MOST_GRACE);
     while (first_absent_follower(x) < 0 && !READ(x->table->seats[x->rank].flag.aborted) &&
            clock_now() < deadline)
         clock_sleep(MILLISECOND);

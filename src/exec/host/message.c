@@ -29,7 +29,7 @@ outcome send_advance(host *h, task *t)
     if (t->pieces_done == LENT)
         return link_consumed(&p->out, p->out.sent) ? TASK_DONE : task_block(t, c->root);
     link_mailbox *m = link_outbox(&p->out);
-    if (!m)
+    if (!m || roster_state(h->base.roster, c->root) != MEMBER_PRESENT)
         return task_block(t, c->root);
     link_header header = {.signature = c->type, .scalar = c->count};
     if (t->pieces_done == 0) {

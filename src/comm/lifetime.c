@@ -86,7 +86,8 @@ rdl_status rdl_comm_busy(rdl_comm *comm, bool *busy)
     communicator *self = NULL;
     REQUIRE(busy, "rdl_comm_busy: `busy` is NULL");
     TRY(handle_visit(comm, &self));
-    *busy = watchdog_sees_work(&self->watchdog);
+    executor *x = self->executor;
+    *busy = watchdog_sees_work(&self->watchdog) || (x->ops->replays && x->ops->replays(x));
     handle_end_visit(comm);
     return RDL_OK;
 }

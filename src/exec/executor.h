@@ -49,6 +49,8 @@ typedef struct executor_ops {
     /* Sees to it that the submitted calls go on while nobody polls. NULL if they cannot. */
     void (*hand_off)(executor *x);
     rdl_status (*synchronize)(executor *x);
+    /* From any thread: whether work that came without a call is under way. May be NULL. */
+    bool (*replays)(executor *x);
     const char *(*algorithm)(const executor *x, const call *c);
 
     /* These two come from any thread, and call no driver. observe() fails the communicator if

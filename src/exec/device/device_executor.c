@@ -111,6 +111,7 @@ static const executor_ops ops = {
     .submit = enqueue_submit,
     .poll = enqueue_poll,
     .synchronize = enqueue_synchronize,
+    .replays = graphs_are_replaying,
     .algorithm = algorithm_name,
     .observe = watch_observe,
     .unblock = watch_unblock,

@@ -46,12 +46,18 @@ rdl_status graphs_close_batch(device_executor *x)
     return DEVICE(x, event_record, g->captured, x->stream);
 }
 
+bool graphs_are_replaying(executor *base)
+{
+    device_executor *x = (device_executor *)base;
+    bool passed = true;
+    return atomic_load(&x->graphs.alive) > 0 && DEVICE(x, event_query, x->end, &passed) == RDL_OK &&
+           !passed;
+}
+
 void graphs_look(device_executor *x)
 {
     graph_state *g = &x->graphs;
-    bool passed = true;
-    if (atomic_load(&g->alive) > 0 && DEVICE(x, event_query, x->end, &passed) != RDL_OK)
-        passed = true;
+    bool passed = !graphs_are_replaying(&x->base);
     uint64_t progress = watch_progress(x);
     bool stalled = !passed && progress == g->progress;
     atomic_store(&g->stalled_looks, stalled ? atomic_load(&g->stalled_looks) + 1 : 0);

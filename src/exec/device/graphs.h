@@ -8,6 +8,7 @@
 #define ROUNDEL_EXEC_DEVICE_GRAPHS_H
 
 #include "exec/device/shared.h"
+#include "exec/executor.h"
 
 #define GRAPHS_LOOK_EVERY (50 * MILLISECOND)
 
@@ -27,6 +28,8 @@ typedef struct graph_state {
 /* Around a batch whose stream is being captured. */
 rdl_status graphs_open_batch(struct device_executor *x);
 rdl_status graphs_close_batch(struct device_executor *x);
+
+bool graphs_are_replaying(executor *base);
 
 /* Calls the driver, so it is for the keeper, and after destroy for the thread that follows it. */
 void graphs_look(struct device_executor *x);

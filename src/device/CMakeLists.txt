@@ -28,7 +28,7 @@ else()
     COMMENT "Compiling the GPU kernels"
     VERBATIM)
   target_sources(roundel_device PRIVATE cuda/device.c cuda/driver.c cuda/graph.c cuda/launch.c cuda/memory.c
-                                        cuda/pin.c cuda/stream.c ${generated}/kernel_figures.h)
+                                        cuda/compile.c cuda/module.c cuda/pin.c cuda/stream.c ${generated}/kernel_figures.h)
   target_include_directories(roundel_device SYSTEM PRIVATE ${ROUNDEL_CUDA_INCLUDE})
   set_source_files_properties(cuda/graph.c cuda/launch.c PROPERTIES
                               COMPILE_DEFINITIONS "CUDA_FATBIN=\"${generated}/kernels.fatbin\""

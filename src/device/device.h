@@ -56,6 +56,24 @@ typedef struct device_stream_state {
     bool thread_bound; /* the handle means another stream on another thread */
 } device_stream_state;
 
+/* A kernel of the user's, with the module that holds it. */
+typedef struct device_kernel device_kernel;
+
+typedef struct device_shape {
+    uint32_t blocks;
+    uint32_t threads;
+    uint32_t shared_bytes;
+} device_shape;
+
+typedef struct device_source {
+    const char *name;
+    const char *text;
+    int header_count;
+    const char *const *header_names;
+    const char *const *header_texts;
+    const char *const *options; /* NULL, or ends with NULL */
+} device_source;
+
 typedef struct device_ops {
     /* Makes the context and loads every kernel, the first time. Everything below needs it done. */
     rdl_status (*activate)(rdl_device *device);
@@ -109,6 +127,24 @@ typedef struct device_ops {
     /* The arguments are copied before these return. */
     rdl_status (*launch_team)(rdl_device *device, const team_args *args, rdl_stream stream);
     rdl_status (*launch_exchange)(rdl_device *device, const exchange_args *args, rdl_stream stream);
+
+    /* The user's kernels. These are all NULL on a device that runs only host code. */
+
+    /* The caller frees `image` and `log`. There may be a log whether or not it fails. */
+    rdl_status (*kernel_compile)(rdl_device *device, const device_source *source, void **image,
+                                 size_t *bytes, char **log);
+    /* RDL_NOT_FOUND if the image has no such kernel. These two may wait for all streams. */
+    rdl_status (*kernel_load)(rdl_device *device, const void *image, size_t bytes, const char *name,
+                              device_kernel **kernel);
+    void (*kernel_unload)(rdl_device *device, device_kernel *kernel);
+    /* How many blocks of this shape the device holds at once; an error if that is none. */
+    rdl_status (*kernel_fit)(rdl_device *device, const device_kernel *kernel, device_shape shape,
+                             uint32_t *blocks);
+    /* All blocks are resident together. `argument`, the only one, is copied. */
+    rdl_status (*kernel_launch)(rdl_device *device, const device_kernel *kernel, device_shape shape,
+                                const void *argument, rdl_stream stream);
+    /* Fails once any kernel on the device has faulted. */
+    rdl_status (*stream_query)(rdl_device *device, rdl_stream stream, bool *idle);
 } device_ops;
 
 struct rdl_device {

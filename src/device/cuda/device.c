@@ -75,6 +75,12 @@ static const device_ops ops = {
     .signal = cuda_signal,
     .launch_team = cuda_launch_team,
     .launch_exchange = cuda_launch_exchange,
+    .kernel_compile = cuda_kernel_compile,
+    .kernel_load = cuda_kernel_load,
+    .kernel_unload = cuda_kernel_unload,
+    .kernel_fit = cuda_kernel_fit,
+    .kernel_launch = cuda_kernel_launch,
+    .stream_query = cuda_stream_query,
 };
 
 static cuda_gpu gpus[DEVICE_MAX_ORDINALS];

@@ -24,6 +24,8 @@
     X(cuEventQuery)                                                                                \
     X(cuEventRecord)                                                                               \
     X(cuEventRecordWithFlags)                                                                      \
+    X(cuFuncGetAttribute)                                                                          \
+    X(cuFuncSetAttribute)                                                                          \
     X(cuGetErrorName)                                                                              \
     X(cuGetErrorString)                                                                            \
     X(cuGraphRetainUserObject)                                                                     \
@@ -31,6 +33,7 @@
     X(cuIpcCloseMemHandle)                                                                         \
     X(cuIpcGetMemHandle)                                                                           \
     X(cuIpcOpenMemHandle)                                                                          \
+    X(cuLaunchCooperativeKernel)                                                                   \
     X(cuLaunchKernel)                                                                              \
     X(cuMemAlloc)                                                                                  \
     X(cuMemFree)                                                                                   \
@@ -40,6 +43,7 @@
     X(cuMemcpyAsync)                                                                               \
     X(cuModuleGetFunction)                                                                         \
     X(cuModuleLoadData)                                                                            \
+    X(cuModuleUnload)                                                                              \
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor)                                                 \
     X(cuPointerGetAttributes)                                                                      \
     X(cuStreamBatchMemOp)                                                                          \
@@ -47,6 +51,7 @@
     X(cuStreamDestroy)                                                                             \
     X(cuStreamGetCaptureInfo_v2)                                                                   \
     X(cuStreamGetId)                                                                               \
+    X(cuStreamQuery)                                                                               \
     X(cuStreamSynchronize)                                                                         \
     X(cuStreamWaitEvent)                                                                           \
     X(cuThreadExchangeStreamCaptureMode)                                                           \

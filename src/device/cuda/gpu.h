@@ -115,6 +115,7 @@ rdl_status cuda_unpin(rdl_device *device, void *memory);
 rdl_status cuda_stream_create(rdl_device *device, rdl_stream *stream);
 rdl_status cuda_stream_destroy(rdl_device *device, rdl_stream stream);
 rdl_status cuda_stream_synchronize(rdl_device *device, rdl_stream stream);
+rdl_status cuda_stream_query(rdl_device *device, rdl_stream stream, bool *idle);
 rdl_status cuda_stream_state(rdl_device *device, rdl_stream stream, device_stream_state *state);
 rdl_status cuda_event_create(rdl_device *device, device_event **event);
 void cuda_event_destroy(rdl_device *device, device_event *event);
@@ -141,5 +142,17 @@ CUresult cuda_load_kernels(cuda_gpu *gpu);
 
 rdl_status cuda_launch_team(rdl_device *device, const team_args *args, rdl_stream stream);
 rdl_status cuda_launch_exchange(rdl_device *device, const exchange_args *args, rdl_stream stream);
+
+/* ---- module.c and compile.c ----------------------------------------------------------------- */
+
+rdl_status cuda_kernel_load(rdl_device *device, const void *image, size_t bytes, const char *name,
+                            device_kernel **kernel);
+void cuda_kernel_unload(rdl_device *device, device_kernel *kernel);
+rdl_status cuda_kernel_fit(rdl_device *device, const device_kernel *kernel, device_shape shape,
+                           uint32_t *blocks);
+rdl_status cuda_kernel_launch(rdl_device *device, const device_kernel *kernel, device_shape shape,
+                              const void *argument, rdl_stream stream);
+rdl_status cuda_kernel_compile(rdl_device *device, const device_source *source, void **image,
+                               size_t *bytes, char **log);
 
 #endif

@@ -26,6 +26,19 @@ rdl_status cuda_stream_synchronize(rdl_device *device, rdl_stream stream)
     CUDA_RETURN(cuda_enter_relaxed(device), cuda.cuStreamSynchronize(stream), "wait for a stream");
 }
 
+/* The answer to a query, where work that is not ready is no error. */
+static CUresult readiness(CUresult result, bool *ready)
+{
+    *ready = result == CUDA_SUCCESS;
+    return result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result;
+}
+
+rdl_status cuda_stream_query(rdl_device *device, rdl_stream stream, bool *idle)
+{
+    CUDA_RETURN(cuda_enter_relaxed(device), readiness(cuda.cuStreamQuery(stream), idle),
+                "run a kernel");
+}
+
 static CUresult read_state(CUstream stream, device_stream_state *state)
 {
     *state = (device_stream_state){.thread_bound = stream == CU_STREAM_PER_THREAD};
@@ -88,16 +101,10 @@ rdl_status cuda_event_wait(rdl_device *device, device_event *event, rdl_stream s
                 "make a stream wait for an event");
 }
 
-static CUresult query_event(CUevent event, bool *passed)
-{
-    CUresult result = cuda.cuEventQuery(event);
-    *passed = result == CUDA_SUCCESS;
-    return result == CUDA_ERROR_NOT_READY ? CUDA_SUCCESS : result;
-}
-
 rdl_status cuda_event_query(rdl_device *device, device_event *event, bool *passed)
 {
-    CUDA_RETURN(cuda_enter_relaxed(device), query_event((CUevent)event, passed), "query an event");
+    CUDA_RETURN(cuda_enter_relaxed(device), readiness(cuda.cuEventQuery((CUevent)event), passed),
+                "query an event");
 }
 
 static bool is_pinned(rdl_device *device, uint64_t pointer, uint64_t *address)

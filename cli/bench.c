@@ -1,3 +1,4 @@
+#include "actors.h"
 #include "base/parse.h"
 #include "commands.h"
 #include "common/fail.h"
@@ -8,6 +9,7 @@
 static const char *const help[] = {
     "usage: roundel bench [OPERATION...] [OPTION...]\n"
     "       roundel bench startup [-n N] [--device KIND] [--size SIZE] [--json]\n"
+    "       roundel bench actors [--device KIND] [--time TIME] [--json]\n"
     "\n"
     "Times collectives and checks their results: by default on the host, from 8 B to 128 MiB\n"
     "by a factor of 4. `startup` measures the time to make a communicator, a rank's own memory\n"
@@ -23,6 +25,10 @@ static void sweep_alone(bench *part, void *context)
 
 int command_bench(args *line)
 {
+    if (*line->next && parse_is_name(*line->next, "actors")) {
+        line->next++;
+        return bench_actors(line);
+    }
     crew all = crew_defaults();
     bool startup = false;
     while (*line->next) {

@@ -52,7 +52,11 @@ typedef enum rdl_status {
     RDL_TIMEOUT = 8,
     RDL_MISMATCH = 9, /* two ranks made different calls, or hold different settings */
     RDL_ABORTED = 10,
-    RDL_INTERNAL_ERROR = 11
+    RDL_INTERNAL_ERROR = 11,
+    RDL_NAME_IN_USE = 12, /* these four come from <roundel/actor.h> */
+    RDL_NOT_FOUND = 13,
+    RDL_HANDLER_FAILED = 14,
+    RDL_BAD_CHECKPOINT = 15
 } rdl_status;
 
 /* A fixed sentence about a status. */

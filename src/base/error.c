@@ -22,6 +22,10 @@ static const char *const status_texts[] = {
     [RDL_MISMATCH] = "ranks disagree",
     [RDL_ABORTED] = "the communicator was aborted",
     [RDL_INTERNAL_ERROR] = "internal error in Roundel",
+    [RDL_NAME_IN_USE] = "the name is in use",
+    [RDL_NOT_FOUND] = "nothing has that name",
+    [RDL_HANDLER_FAILED] = "an actor's handler failed",
+    [RDL_BAD_CHECKPOINT] = "the checkpoint is damaged, or does not fit",
 };
 
 const char *rdl_status_text(rdl_status status)

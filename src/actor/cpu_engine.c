@@ -1,0 +1,126 @@
+/* The engine's platform on cpu; <roundel/engine/seat.h> lists its parts. */
+#include "actor/cpu_engine.h"
+
+#include <sched.h>
+
+#include <roundel/handler.h>
+
+#include <roundel/engine/seat.h>
+
+#include "actor/queue.h"
+#include "base/wait.h"
+
+#define RDL_TURN_FUNCTION
+#define RDL_STEP static inline
+#define RDL_UNROLL
+
+enum {
+    RDL_LOADS_IN_FLIGHT = 1, /* the processor looks ahead by itself */
+    POLLS_BEFORE_YIELDING = 256,
+    POLLS_BETWEEN_CLOCK_READS = 32
+};
+
+typedef struct cpu_seat {
+    rdl_seat seat;
+    fibers *circle;
+    uint32_t polls;
+    int64_t now;
+} cpu_seat;
+
+RDL_STEP uint64_t rdl_load(uint64_t address)
+{
+    return __atomic_load_n((const uint64_t *)address, __ATOMIC_ACQUIRE);
+}
+
+RDL_STEP void rdl_store(uint64_t address, uint64_t value)
+{
+    __atomic_store_n((uint64_t *)address, value, __ATOMIC_RELEASE);
+}
+
+RDL_STEP rdl_cell rdl_cell_load(uint64_t address, uint32_t lap)
+{
+    rdl_cell cell = {.lap = lap};
+    if (!cell_read((const rdl_cell *)address, cell.words, lap))
+        cell.lap = ~lap;
+    return cell;
+}
+
+RDL_STEP void rdl_cell_store(uint64_t address, rdl_cell cell)
+{
+    cell_write((rdl_cell *)address, cell.words, cell.lap);
+}
+
+RDL_STEP void rdl_expect(uint64_t address)
+{
+    __builtin_prefetch((const void *)address);
+}
+
+RDL_STEP bool rdl_block_any(rdl_seat *seat, bool mine)
+{
+    fibers *circle = ((cpu_seat *)seat)->circle;
+    return circle ? fibers_meet(circle, mine) : mine;
+}
+
+RDL_STEP void rdl_block_sync(rdl_seat *seat)
+{
+    (void)rdl_block_any(seat, false);
+}
+
+RDL_STEP void rdl_block_lower(uint32_t *word, uint32_t value)
+{
+    *word = rdl_lesser(*word, value);
+}
+
+/* Every store above releases, and every load acquires. */
+#define rdl_fence_device() ((void)0)
+#define rdl_fence_system() ((void)0)
+
+RDL_STEP void rdl_copy(void *to, const void *from, uint32_t bytes)
+{
+    if (bytes > 0)
+        memcpy(to, from, bytes);
+}
+
+/* Actors often outnumber cores. None needs to sleep, as an idle one soon leaves. */
+RDL_STEP void rdl_relax(rdl_seat *seat, uint32_t polls)
+{
+    if (polls * seat->turn.threads > POLLS_BEFORE_YIELDING)
+        (void)sched_yield();
+    else
+        waiter_pause(&(waiter){.spins = 1});
+}
+
+RDL_STEP int64_t rdl_now(rdl_seat *seat)
+{
+    cpu_seat *own = (cpu_seat *)seat;
+    if (own->polls++ % POLLS_BETWEEN_CLOCK_READS == 0)
+        own->now = clock_now();
+    return own->now;
+}
+
+/* The orders are in this processor's cache until they change, so no clock is needed. */
+#define rdl_slice_start() 0
+
+RDL_STEP bool rdl_slice_over(rdl_seat *seat, uint32_t start)
+{
+    (void)start;
+    return rdl_load(seat->desk->plan.control + offsetof(rdl_control_block, orders)) !=
+           RDL_ORDER_ACTIVE;
+}
+
+#define rdl_float_add(a, b) ((a) + (b))
+#define rdl_float_multiply(a, b) ((a) * (b))
+#define rdl_float_divide(a, b) ((a) / (b))
+#define rdl_double_add rdl_float_add
+#define rdl_double_multiply rdl_float_multiply
+#define rdl_double_divide rdl_float_divide
+
+#include <roundel/engine/loop.h>
+
+void cpu_engine_run(void *argument, uint32_t index)
+{
+    const cpu_block *block = argument;
+    cpu_seat own = {.circle = block->circle};
+    rdl_take_seat(&own.seat, &block->lease, block->shared, block->place, index);
+    rdl_serve(&own.seat, block->handler);
+}

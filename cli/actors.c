@@ -1,6 +1,5 @@
 #include "actors.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <stdalign.h>
 #include <stdatomic.h>
@@ -12,6 +11,7 @@
 
 #include "common/clock.h"
 #include "common/fail.h"
+#include "common/library.h"
 #include "measure/cuda_driver.h"
 #include "measure/json.h"
 
@@ -278,9 +278,9 @@ static void allocate_and_free(bench *b)
 static void synchronize_device(bench *b)
 {
     (void)b;
-    int (*synchronize)(void) = NULL;
-    *(void **)&synchronize = dlsym(dlopen("libcuda.so.1", RTLD_NOW), "cuCtxSynchronize");
-    if (!synchronize || synchronize() != 0)
+    library driver = library_open("the NVIDIA driver", "libcuda.so.1", RTLD_LOCAL);
+    int (*synchronize)(void) = (int (*)(void))library_require(driver, "cuCtxSynchronize");
+    if (synchronize() != 0)
         fail("cannot synchronize the GPU");
 }
 

@@ -6,3 +6,9 @@ target_link_libraries(example_train_objects PUBLIC roundel m)
 
 add_executable(example-train)
 target_link_libraries(example-train PRIVATE example_train_objects)
+
+foreach(example scoring solver)
+  add_executable(example-${example} actors/${example}.c)
+  roundel_add_handlers(example-${example} actors/${example}_handler.c)
+  target_link_libraries(example-${example} PRIVATE roundel m)
+endforeach()

@@ -25,7 +25,8 @@ typedef struct rdl_turn {
     uint32_t tag;   /* the leader may change it for what it sends next */
     uint32_t flags;
 
-    void *state; /* device memory that only this actor uses, and that lasts as long as it does */
+    void
+        *state; /* the actor's own, which lasts as long as it does, but may move between messages */
     size_t state_bytes;
     void *shared; /* this block's scratch memory, which lasts for one message */
     size_t shared_bytes;
@@ -65,7 +66,8 @@ extern "C" {
 
 /* Only the leader's calls of these four count, so they need no guard. They copy the data and never
  * wait, as room was reserved before the message was taken: for one reply, and `max_sends` sends.
- * One too many, one too large, or a port that leads nowhere fails the actor. */
+ * One too many, one too large, or a port that leads nowhere fails the actor. So does a reference
+ * to the memory of a copied message, the scratch or the state. */
 RDL_API void rdl_turn_reply(rdl_turn *turn, const void *data, size_t bytes);
 RDL_API void rdl_turn_send(rdl_turn *turn, int port, const void *data, size_t bytes);
 RDL_API void rdl_turn_reply_reference(rdl_turn *turn, const void *data, size_t bytes);

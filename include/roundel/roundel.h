@@ -32,7 +32,11 @@
 extern "C" {
 #endif
 
+#ifdef __CUDACC_RTC__
+#define RDL_API
+#else
 #define RDL_API __attribute__((visibility("default")))
+#endif
 
 #define RDL_VERSION_MAJOR 0
 #define RDL_VERSION_MINOR 1

@@ -104,8 +104,7 @@ RDL_STEP int64_t rdl_now(rdl_seat *seat)
 RDL_STEP bool rdl_slice_over(rdl_seat *seat, uint32_t start)
 {
     (void)start;
-    return rdl_load(seat->desk->plan.control + offsetof(rdl_control_block, orders)) !=
-           RDL_ORDER_ACTIVE;
+    return rdl_load(seat->control + offsetof(rdl_control_block, orders)) != RDL_ORDER_ACTIVE;
 }
 
 #define rdl_float_add(a, b) ((a) + (b))

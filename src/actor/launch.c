@@ -13,7 +13,8 @@ enum {
     MAX_SCRATCH_BYTES = 1 << 20,
     /* A batch shares one trip over the bus. Larger ones gain little, and cost shared memory. */
     MAX_BATCH = 128,
-    BATCH_BYTES = 36 << 10
+    BATCH_BYTES = 36 << 10,
+    SMALL_STATE_BYTES = 4096
 };
 
 #define CONTROL_COUNTER(a, field)                                                                  \
@@ -61,7 +62,8 @@ static rdl_status read_options(const site *s, const rdl_actor_options *given, rd
     return check_options(s, o);
 }
 
-/* Shared memory holds the desk, a batch of messages, all that they may send, and the scratch. */
+/* Shared memory holds the desk, a batch of messages, all that they may send, a small state,
+ * and the scratch. */
 static void lay_out(unit *u)
 {
     const rdl_actor_options *o = &u->options;
@@ -72,6 +74,8 @@ static void lay_out(unit *u)
     uint32_t batch = BATCH_BYTES / each < MAX_BATCH ? BATCH_BYTES / each : MAX_BATCH;
     if (blocks > 1 || batch == 0)
         batch = 1;
+    uint32_t state_at = (uint32_t)sizeof(rdl_desk) + batch * each;
+    bool small = o->blocks == 1 && o->state_bytes <= SMALL_STATE_BYTES;
     u->lease = (rdl_lease){
         .idle = o->mode == RDL_ACTOR_PERSISTENT ? u->runtime->options.idle_ns : 0,
         .state_bytes = o->state_bytes,
@@ -84,7 +88,8 @@ static void lay_out(unit *u)
         .batch = batch,
         .slot_cells = slot_cells,
         .staging_at = (uint32_t)sizeof(rdl_desk) + batch * record_bytes,
-        .scratch_at = (uint32_t)sizeof(rdl_desk) + batch * each,
+        .state_at = small ? state_at : 0,
+        .scratch_at = state_at + (small ? ((uint32_t)o->state_bytes + 15) / 16 * 16 : 0),
         .scratch_bytes = (uint32_t)o->shared_bytes,
     };
     u->shape = (device_shape){blocks, o->threads, u->lease.scratch_at + u->lease.scratch_bytes};

@@ -152,6 +152,10 @@ static void report_failure(unit *u, const actor *a, uint64_t failure)
         (void)snprintf(text, sizeof text, "sent on port %d, which leads to no live actor or topic",
                        figure);
         break;
+    case RDL_CAUSE_BAD_REFERENCE:
+        (void)snprintf(text, sizeof text,
+                       "sent a reference to a message, its scratch or its state");
+        break;
     case RDL_CAUSE_BAD_COLLECTIVE:
         (void)snprintf(text, sizeof text, "gave a collective a bad type, operator or root");
         break;

@@ -89,6 +89,12 @@ static inline uint64_t queue_size(const queue *q)
     return count_between(word_load(q->tail.word), head);
 }
 
+static inline void queue_expect(const queue *q, uint64_t position)
+{
+    __builtin_prefetch(queue_slot(q, position), 1);
+    __builtin_prefetch(queue_slot(q, position) + q->slot_cells - 1, 1);
+}
+
 static inline void queue_put(const queue *q, uint64_t position, const record *message)
 {
     rdl_cell *slot = queue_slot(q, position);

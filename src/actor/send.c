@@ -7,6 +7,7 @@
 enum {
     KNOWN_FLAGS = RDL_MESSAGE_REFERENCE | RDL_MESSAGE_STAMPED,
     COUNTER_BITS = 16,
+    LOOK_AHEAD = 8,
     LONGEST_RUN = 256 /* messages of a batch that go under one taking of the lock */
 };
 
@@ -102,6 +103,9 @@ void input_put(actor *a, const rdl_message *messages, size_t count)
     uint64_t head = word_load(a->input.head.word);
     for (size_t i = 0; i < count; i++) {
         record packed;
+        /* The reader had these lines last, so each is a miss. */
+        if (i + LOOK_AHEAD < count)
+            queue_expect(&a->input, head + i + LOOK_AHEAD);
         pack(&messages[i], (size_t)a->input.slot_cells * RDL_CELL_BYTES, &packed);
         queue_put(&a->input, head + i, &packed);
     }

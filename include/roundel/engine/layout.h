@@ -63,6 +63,7 @@ enum rdl_cause {
     RDL_CAUSE_TOO_LARGE,   /* the bytes */
     RDL_CAUSE_TOO_MANY,    /* the port */
     RDL_CAUSE_NO_ROUTE,    /* the port */
+    RDL_CAUSE_BAD_REFERENCE,
     RDL_CAUSE_BAD_COLLECTIVE,
     RDL_CAUSE_MISMATCH
 };
@@ -137,6 +138,7 @@ typedef struct rdl_lease {
     uint32_t batch;
     uint32_t slot_cells;
     uint32_t staging_at; /* offsets in shared memory; incoming messages follow the desk */
+    uint32_t state_at;   /* 0 if the state stays in device memory */
     uint32_t scratch_at;
     uint32_t scratch_bytes;
 } rdl_lease;

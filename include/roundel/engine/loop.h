@@ -9,8 +9,7 @@
 #include <roundel/engine/post.h>
 #include <roundel/engine/team.h>
 
-#define RDL_CONTROL_WORD(seat, field)                                                              \
-    ((uint64_t) & ((rdl_control_block *)(seat)->desk->plan.control)->field)
+#define RDL_CONTROL_WORD(seat, field) ((uint64_t) & ((rdl_control_block *)(seat)->control)->field)
 
 enum {
     RDL_LEAVE = -1, /* in place of a number of messages */
@@ -29,6 +28,16 @@ typedef struct rdl_pace {
     int64_t arrived;
     int64_t idle_since;
 } rdl_pace;
+
+/* A small state spends the lease in shared memory. In device memory, each message would wait for
+ * the second-level cache to give back what the one before it wrote. */
+RDL_STEP void rdl_move_state(rdl_seat *seat, void *to, const void *from)
+{
+    uint32_t bytes = seat->lease.state_at ? (uint32_t)seat->lease.state_bytes : 0;
+    for (uint32_t at = 16 * seat->turn.thread; at < bytes; at += 16 * seat->turn.threads)
+        rdl_copy((char *)to + at, (const char *)from + at, 16);
+    rdl_block_sync(seat);
+}
 
 RDL_STEP void rdl_take_seat(rdl_seat *seat, const rdl_lease *lease, rdl_desk *desk, uint32_t place,
                             uint32_t thread)
@@ -64,7 +73,11 @@ RDL_STEP void rdl_take_seat(rdl_seat *seat, const rdl_lease *lease, rdl_desk *de
         desk->least[0] = ~0u;
     }
     rdl_block_sync(seat);
-    turn->state = (void *)desk->plan.state;
+    seat->control = desk->plan.control;
+    seat->inlets = desk->plan.inlets;
+    seat->outlets = desk->plan.outlets;
+    turn->state = lease->state_at ? (char *)desk + lease->state_at : (char *)desk->plan.state;
+    rdl_move_state(seat, turn->state, (void *)desk->plan.state);
     seat->clock = desk->plan.clock;
     seat->round = desk->plan.rounds;
 }
@@ -91,7 +104,7 @@ RDL_STEP bool rdl_time_is_up(rdl_seat *seat, rdl_pace *pace)
     if (pace->misses == 0)
         pace->idle_since = now;
     return now - pace->arrived > seat->lease.span ||
-           (pace->misses >= seat->desk->plan.inlets && now - pace->idle_since >= seat->lease.idle);
+           (pace->misses >= seat->inlets && now - pace->idle_since >= seat->lease.idle);
 }
 
 /* Fetches messages from the current inlet. Returns how many can be handled, or RDL_LEAVE. The
@@ -102,7 +115,7 @@ RDL_STEP int rdl_poll(rdl_seat *seat, rdl_pace *pace)
     uint32_t to_end = inlet->capacity - ((uint32_t)inlet->position & (inlet->capacity - 1));
     uint32_t wanted = rdl_lesser(pace->window, to_end);
     /* The last thread has the fewest cells to load. */
-    bool watches = seat->turn.thread == seat->turn.threads - 1;
+    bool watches = rdl_from_last(seat) == 0;
     uint64_t orders = watches ? rdl_load(RDL_CONTROL_WORD(seat, orders)) : RDL_ORDER_ACTIVE;
     bool over = watches && rdl_time_is_up(seat, pace);
     uint32_t room = rdl_reserve(seat, wanted);
@@ -112,10 +125,10 @@ RDL_STEP int rdl_poll(rdl_seat *seat, rdl_pace *pace)
     int found = (int)rdl_block_least(seat, leave ? 0 : count + 1, wanted + 1) - 1;
 
     /* Load ahead only while messages are waiting. One that was found late was not. */
-    if (found == (int)wanted && pace->misses < seat->desk->plan.inlets)
-        pace->window = rdl_lesser(4 * pace->window, seat->lease.batch);
-    else if (found > 0 || pace->misses + 1 >= seat->desk->plan.inlets)
-        pace->window = found > 0 ? (uint32_t)found : 1;
+    if (found == (int)wanted && pace->misses < seat->inlets)
+        pace->window = rdl_lesser(pace->window == 1 ? 2 : 4 * pace->window, seat->lease.batch);
+    else if (found > 0 || pace->misses + 1 >= seat->inlets)
+        pace->window = found > 1 ? (uint32_t)found : found == 1 ? rdl_lesser(pace->window, 2) : 1;
     return found;
 }
 
@@ -211,14 +224,15 @@ RDL_STEP uint32_t rdl_finish_together(rdl_seat *seat)
 RDL_STEP void rdl_commit(rdl_seat *seat, rdl_channel *inlet, uint32_t done)
 {
     rdl_plan *plan = &seat->desk->plan;
-    if (seat->turn.thread == 0) {
+    bool keeps_books = rdl_from_last(seat) == 0;
+    if (keeps_books) {
         inlet->position += done;
         plan->processed += done;
     }
     rdl_flush(seat);
     if (seat->turn.thread == 0)
         rdl_clear_staging(seat);
-    if (rdl_turn_leads(&seat->turn)) {
+    if (keeps_books && seat->turn.block == 0) {
         rdl_store(RDL_CONTROL_WORD(seat, processed), plan->processed);
         rdl_store(inlet->mine, inlet->position);
     }
@@ -226,7 +240,7 @@ RDL_STEP void rdl_commit(rdl_seat *seat, rdl_channel *inlet, uint32_t done)
 
 RDL_STEP void rdl_leave(rdl_seat *seat)
 {
-    rdl_block_sync(seat);
+    rdl_move_state(seat, (void *)seat->desk->plan.state, seat->turn.state);
     if (!rdl_turn_leads(&seat->turn))
         return;
     uint64_t cause = 0;
@@ -247,7 +261,7 @@ RDL_STEP void rdl_serve(rdl_seat *seat, rdl_handler_function *handler)
     rdl_plan *plan = &seat->desk->plan;
     int64_t now = rdl_now(seat);
     /* Leases may be short, so each starts at another inlet. */
-    rdl_pace pace = {(uint32_t)seat->lease.ticket % plan->inlets, 1, 0, false, now, now};
+    rdl_pace pace = {(uint32_t)seat->lease.ticket % seat->inlets, 1, 0, false, now, now};
     while (!seat->failure) {
         int found = seat->turn.block == 0 ? rdl_poll(seat, &pace) : 0;
         int count = seat->places > 1 ? rdl_agree(seat, &pace, found) : found;
@@ -261,10 +275,10 @@ RDL_STEP void rdl_serve(rdl_seat *seat, rdl_handler_function *handler)
         } else {
             rdl_relax(seat, ++pace.misses);
         }
-        pace.had_turn |= count > 0 || pace.misses >= plan->inlets;
+        pace.had_turn |= count > 0 || pace.misses >= seat->inlets;
         /* A member that has a message keeps it until the others have theirs. */
         if (count > 0 || found == 0)
-            pace.inlet = pace.inlet + 1 == plan->inlets ? 0 : pace.inlet + 1;
+            pace.inlet = pace.inlet + 1 == seat->inlets ? 0 : pace.inlet + 1;
     }
     rdl_leave(seat);
 }

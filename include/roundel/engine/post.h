@@ -16,7 +16,7 @@ RDL_STEP uint64_t rdl_slot(const rdl_channel *channel, uint64_t position)
 
 RDL_STEP rdl_channel *rdl_outlets(const rdl_seat *seat)
 {
-    return &seat->desk->plan.channels[seat->desk->plan.inlets];
+    return &seat->desk->plan.channels[seat->inlets];
 }
 
 RDL_STEP char *rdl_incoming(const rdl_seat *seat)
@@ -30,41 +30,58 @@ RDL_STEP rdl_envelope *rdl_staged(const rdl_seat *seat, uint32_t index)
                             index * seat->lease.slot_cells * RDL_CELL_BYTES);
 }
 
+/* Returns the first of this thread's cells that has not arrived, or `total`. */
+RDL_STEP uint32_t rdl_fetch_cells(rdl_seat *seat, uint64_t from, uint32_t lap, uint32_t total,
+                                  uint32_t in_flight)
+{
+    uint32_t stride = seat->turn.threads;
+    for (uint32_t base = seat->turn.thread; base < total; base += in_flight * stride) {
+        rdl_cell cells[RDL_LOADS_IN_FLIGHT];
+        RDL_UNROLL
+        for (uint32_t i = 0; i < in_flight; i++)
+            if (base + i * stride < total)
+                cells[i] = rdl_cell_load(from + (base + i * stride) * sizeof(rdl_cell), lap);
+        RDL_UNROLL
+        for (uint32_t i = 0; i < in_flight; i++) {
+            uint32_t at = base + i * stride;
+            if (at >= total || cells[i].lap != lap)
+                return rdl_lesser(at, total);
+            memcpy(__builtin_assume_aligned(rdl_incoming(seat) + at * RDL_CELL_BYTES, 4),
+                   cells[i].words, RDL_CELL_BYTES);
+        }
+    }
+    return total;
+}
+
 /* Loads this thread's share of the next `wanted` slots, which do not wrap. Returns how many of
- * them are whole, as far as this thread can tell. */
+ * them are whole, as far as this thread can tell. One load a thread is the case of a
+ * lone message, and gets short code of its own. */
 RDL_STEP uint32_t rdl_fetch(rdl_seat *seat, const rdl_channel *inlet, uint32_t wanted)
 {
     uint64_t from = rdl_slot(inlet, inlet->position);
     uint32_t lap = rdl_lap(inlet, inlet->position);
     uint32_t slot_cells = inlet->slot_cells;
     uint32_t total = wanted * slot_cells;
-    uint32_t stride = seat->turn.threads;
     rdl_expect(from + (slot_cells - 1) * sizeof(rdl_cell));
-    for (uint32_t base = seat->turn.thread; base < total; base += RDL_LOADS_IN_FLIGHT * stride) {
-        rdl_cell cells[RDL_LOADS_IN_FLIGHT];
-        RDL_UNROLL
-        for (uint32_t i = 0; i < RDL_LOADS_IN_FLIGHT; i++)
-            if (base + i * stride < total)
-                cells[i] = rdl_cell_load(from + (base + i * stride) * sizeof(rdl_cell), lap);
-        RDL_UNROLL
-        for (uint32_t i = 0; i < RDL_LOADS_IN_FLIGHT; i++) {
-            uint32_t at = base + i * stride;
-            if (at >= total)
-                break;
-            if (cells[i].lap != lap)
-                return at < slot_cells ? 0 : at / slot_cells;
-            memcpy(__builtin_assume_aligned(rdl_incoming(seat) + at * RDL_CELL_BYTES, 4),
-                   cells[i].words, RDL_CELL_BYTES);
-        }
-    }
-    return wanted;
+    uint32_t missing = total <= seat->turn.threads
+                           ? rdl_fetch_cells(seat, from, lap, total, 1)
+                           : rdl_fetch_cells(seat, from, lap, total, RDL_LOADS_IN_FLIGHT);
+    if (missing < 2 * slot_cells)
+        return missing < slot_cells ? 0 : 1;
+    return missing == total ? wanted : missing / slot_cells;
+}
+
+/* The first threads move the cells, so the books of the outlets are kept by the last. */
+RDL_STEP uint32_t rdl_from_last(const rdl_seat *seat)
+{
+    return seat->turn.threads - 1 - seat->turn.thread;
 }
 
 /* For how many of `wanted` messages this thread's share of the outlets has room. A reader's count
  * is fetched only when what is known of it will not do. */
 RDL_STEP uint32_t rdl_reserve(rdl_seat *seat, uint32_t wanted)
 {
-    for (uint32_t i = seat->turn.thread; i < seat->desk->plan.outlets; i += seat->turn.threads) {
+    for (uint32_t i = rdl_from_last(seat); i < seat->outlets; i += seat->turn.threads) {
         rdl_channel *outlet = &rdl_outlets(seat)[i];
         uint32_t each = i == 0 ? 1 : seat->lease.max_sends;
         if ((uint32_t)(outlet->limit - outlet->position) >= wanted * each)
@@ -75,48 +92,50 @@ RDL_STEP uint32_t rdl_reserve(rdl_seat *seat, uint32_t wanted)
     return wanted;
 }
 
-RDL_STEP void rdl_scatter_to(rdl_seat *seat, const rdl_channel *outlet, uint32_t staged)
+/* Neighbouring threads write neighbouring cells, which then share a transaction. */
+RDL_STEP void rdl_scatter_to(rdl_seat *seat, rdl_channel outlet, uint32_t staged)
 {
-    /* Neighbouring threads write neighbouring cells, which then share a transaction. */
-    const rdl_channel end = *outlet;
-    uint32_t index = 0;
-    uint32_t at = seat->turn.thread;
-    for (;; at += seat->turn.threads) {
-        if (at >= end.slot_cells) {
-            index += at / end.slot_cells;
-            at %= end.slot_cells;
-        }
-        if (index >= staged)
-            return;
+    uint32_t slot_cells = seat->lease.slot_cells;
+    for (uint32_t at = seat->turn.thread; at < staged * slot_cells; at += seat->turn.threads) {
+        uint32_t index = staged == 1 ? 0 : at / slot_cells;
         const rdl_envelope *message = rdl_staged(seat, index);
-        uint64_t position = end.position + message->ordinal;
+        uint64_t position = outlet.position + message->ordinal;
         rdl_cell cell;
-        memcpy(cell.words, __builtin_assume_aligned((const char *)message + at * RDL_CELL_BYTES, 4),
+        memcpy(cell.words,
+               __builtin_assume_aligned((char *)rdl_staged(seat, 0) + at * RDL_CELL_BYTES, 4),
                RDL_CELL_BYTES);
-        cell.lap = rdl_lap(&end, position);
-        if (message->port == end.port)
-            rdl_cell_store(rdl_slot(&end, position) + at * sizeof(rdl_cell), cell);
+        cell.lap = rdl_lap(&outlet, position);
+        if (message->port == outlet.port)
+            rdl_cell_store(rdl_slot(&outlet, position) + (at - index * slot_cells) * sizeof cell,
+                           cell);
     }
 }
 
-/* Sends what the batch has staged. It follows a barrier, and ends with one. */
+/* Sends what the batch has staged. It follows a barrier, and has one of its own. */
 RDL_STEP void rdl_flush(rdl_seat *seat)
 {
     rdl_desk *desk = seat->desk;
+    uint32_t staged = desk->staged;
+    uint32_t replies = desk->port_counts[RDL_HOST_PORT];
     if (desk->fence)
         rdl_fence_system();
-    for (uint32_t i = 0; i < desk->plan.outlets; i++)
+    if (replies)
+        rdl_scatter_to(seat, rdl_outlets(seat)[0], staged);
+    for (uint32_t i = 1; i < seat->outlets && staged > replies; i++)
         if (desk->port_counts[rdl_outlets(seat)[i].port])
-            rdl_scatter_to(seat, &rdl_outlets(seat)[i], desk->staged);
+            rdl_scatter_to(seat, rdl_outlets(seat)[i], staged);
     rdl_block_sync(seat);
-    for (uint32_t i = seat->turn.thread; i < desk->plan.outlets; i += seat->turn.threads) {
+    for (uint32_t i = rdl_from_last(seat); i < seat->outlets; i += seat->turn.threads) {
         rdl_channel *outlet = &rdl_outlets(seat)[i];
-        if (desk->port_counts[outlet->port]) {
-            outlet->position += desk->port_counts[outlet->port];
+        uint32_t count = i == 0 ? replies : desk->port_counts[outlet->port];
+        if (count) {
+            outlet->position += count;
             rdl_store(outlet->mine, outlet->position);
         }
     }
-    rdl_block_sync(seat);
+    /* Only the counts of other ports are read above, and must not be cleared yet. */
+    if (seat->outlets > 1)
+        rdl_block_sync(seat);
 }
 
 RDL_STEP void rdl_clear_staging(rdl_seat *seat)
@@ -173,7 +192,12 @@ RDL_STEP bool rdl_has_route(rdl_seat *seat, int port)
 RDL_STEP void rdl_stage_reference(rdl_seat *seat, uint32_t port, const void *data, size_t bytes)
 {
     rdl_reference reference = {(uint64_t)data, bytes};
-    rdl_stage(seat, port, &reference, sizeof reference, RDL_MESSAGE_REFERENCE);
+    if (reference.address - (uint64_t)seat->desk <
+            seat->lease.scratch_at + seat->lease.scratch_bytes ||
+        reference.address - (uint64_t)seat->turn.state < seat->lease.state_bytes)
+        rdl_fail(seat, RDL_CAUSE_BAD_REFERENCE, port);
+    else
+        rdl_stage(seat, port, &reference, sizeof reference, RDL_MESSAGE_REFERENCE);
 }
 
 RDL_TURN_FUNCTION void rdl_turn_reply(rdl_turn *turn, const void *data, size_t bytes)

@@ -22,6 +22,9 @@ typedef struct rdl_seat {
     rdl_turn turn; /* first, so that a turn's address is its seat's */
     rdl_lease lease;
     rdl_desk *desk;
+    uint64_t control; /* this and the next two are the plan's, which is slower to reach */
+    uint32_t inlets;
+    uint32_t outlets;
     uint32_t place; /* of this block in the kernel */
     uint32_t places;
     uint32_t round; /* of collectives */

@@ -4,7 +4,6 @@
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include <roundel/actor.h>
@@ -13,7 +12,7 @@
 #include "common/fail.h"
 #include "common/library.h"
 #include "measure/cuda_driver.h"
-#include "measure/json.h"
+#include "measure/samples.h"
 
 #define PATIENCE (20 * SECOND)
 #define HANDLER(b, name) load_handler(b, #name, name)
@@ -22,7 +21,6 @@ extern const char actor_handlers_source[];
 rdl_handler_function bench_echo, bench_add, bench_all_reduce, bench_work;
 
 enum {
-    MAX_SAMPLES = 1 << 21,
     WORDS = 8, /* of a message */
     BATCH = 256,
     TEAM = 8,
@@ -42,51 +40,8 @@ typedef struct bench {
     bool on_gpu;
     cuda_gpu gpu;
     rdl_stream stream;
-    int64_t time;
-    record *document;
-    double *samples; /* microseconds */
-    size_t count;
-    int64_t row_ends;
+    samples row;
 } bench;
-
-/* ---- Rows ----------------------------------------------------------------------------------- */
-
-static bool wants_more(bench *b)
-{
-    if (b->count == 0)
-        b->row_ends = now() + b->time;
-    return b->count < 5 || (b->count < MAX_SAMPLES && now() < b->row_ends);
-}
-
-static void sample(bench *b, int64_t start, int operations)
-{
-    b->samples[b->count++] = (double)(now() - start) / MICROSECOND / operations;
-}
-
-static int compare(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-static void finish_row(bench *b, const char *name)
-{
-    static const char *const keys[] = {"median_us", "p99_us", "p999_us", "max_us"};
-    static const double places[] = {0.5, 0.99, 0.999, 1};
-    qsort(b->samples, b->count, sizeof *b->samples, compare);
-    record *fields = document_add_result(b->document);
-    record_text(fields, "row", name);
-    record_integer(fields, "samples", (int64_t)b->count);
-    if (!b->document)
-        printf("%-24s %9zu", name, b->count);
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        double value = b->samples[(size_t)(places[i] * (double)(b->count - 1))];
-        record_number(fields, keys[i], value);
-        if (!b->document)
-            printf(" %11.3f%s", value, i + 1 == COUNT_OF(keys) ? "\n" : "");
-    }
-    (void)fflush(stdout);
-    b->count = 0;
-}
 
 /* ---- Actors --------------------------------------------------------------------------------- */
 
@@ -122,12 +77,12 @@ static void time_round_trips(bench *b, rdl_handler *echo, rdl_actor_mode mode, c
 {
     rdl_actor *actor = start(b, row, echo, (rdl_actor_options){.mode = mode});
     echo_once(actor, 0);
-    while (wants_more(b)) {
+    while (wants_more(&b->row)) {
         int64_t begun = now();
         echo_once(actor, (uint64_t)begun);
-        sample(b, begun, 1);
+        sample(&b->row, begun, 1);
     }
-    finish_row(b, row);
+    finish_row(&b->row, row);
     must(rdl_actor_destroy(actor, PATIENCE));
 }
 
@@ -144,7 +99,7 @@ static void time_throughput(bench *b)
                              (rdl_actor_options){.queue_capacity = 4096, .state_bytes = 64});
     rdl_control *control = NULL;
     must(rdl_actor_control(actor, &control));
-    while (wants_more(b)) {
+    while (wants_more(&b->row)) {
         int64_t begun = now();
         for (int i = 0; i < RUN; i++) {
             expected += words[i % BATCH][WORDS - 1] = (uint64_t)begun + i;
@@ -154,12 +109,12 @@ static void time_throughput(bench *b)
         }
         for (uint64_t waiting = 1; waiting > 0; must(rdl_actor_error(actor)))
             must(rdl_control_get(control, RDL_CONTROL_INPUT_SIZE, &waiting));
-        sample(b, begun, RUN);
+        sample(&b->row, begun, RUN);
     }
     must(rdl_actor_read_state(actor, 0, words[0], sizeof *words, PATIENCE));
     if (words[0][WORDS - 1] != expected)
         fail("the actor's sum of its messages is wrong");
-    finish_row(b, "message_in_a_stream");
+    finish_row(&b->row, "message_in_a_stream");
     must(rdl_actor_destroy(actor, PATIENCE));
 }
 
@@ -167,31 +122,31 @@ static void time_lifecycle(bench *b, rdl_handler *echo)
 {
     rdl_actor *actor = NULL;
     rdl_actor_options options = {sizeof options, .state_bytes = 4096};
-    while (wants_more(b)) {
+    while (wants_more(&b->row)) {
         int64_t begun = now();
         must(rdl_actor_launch(b->runtime, "passing", echo, &options, &actor));
-        sample(b, begun, 1);
+        sample(&b->row, begun, 1);
         must(rdl_actor_destroy(actor, PATIENCE));
     }
-    finish_row(b, "launch");
+    finish_row(&b->row, "launch");
     static const char *const rows[] = {"deactivate", "activate", "activate_and_reply"};
     actor = start(b, "blinking", echo, options);
     for (size_t row = 0; row < COUNT_OF(rows); row++) {
-        while (wants_more(b)) {
+        while (wants_more(&b->row)) {
             echo_once(actor, row);
             int64_t begun = now();
             must(rdl_actor_deactivate(actor, PATIENCE));
             if (row > 0)
                 begun = now();
             else
-                sample(b, begun, 1);
+                sample(&b->row, begun, 1);
             must(rdl_actor_activate(actor));
             if (row == 2)
                 echo_once(actor, row);
             if (row > 0)
-                sample(b, begun, 1);
+                sample(&b->row, begun, 1);
         }
-        finish_row(b, rows[row]);
+        finish_row(&b->row, rows[row]);
     }
     must(rdl_actor_destroy(actor, PATIENCE));
 }
@@ -203,7 +158,7 @@ static void time_team(bench *b, rdl_handler *handler, uint32_t rounds, const cha
     rdl_actor_options options = {sizeof options, .shared_bytes = 1024, .state_bytes = 4};
     must(rdl_actor_launch_team(b->runtime, "team", handler, &options, TEAM, team));
     must(rdl_actor_activate(team[0]));
-    while (wants_more(b)) {
+    while (wants_more(&b->row)) {
         int64_t begun = now();
         for (int i = 0; i < TEAM; i++)
             must(rdl_actor_send(team[i], &(rdl_message){.data = &rounds, .bytes = 4}, PATIENCE));
@@ -213,9 +168,9 @@ static void time_team(bench *b, rdl_handler *handler, uint32_t rounds, const cha
             if (wrong)
                 fail("an all-reduce was wrong on actor %d", i);
         }
-        sample(b, begun, (int)rounds);
+        sample(&b->row, begun, (int)rounds);
     }
-    finish_row(b, row);
+    finish_row(&b->row, row);
     must(rdl_actor_destroy(team[0], PATIENCE));
 }
 
@@ -238,16 +193,16 @@ static void time_ping_pong(bench *b)
     pthread_t partner;
     if (pthread_create(&partner, NULL, return_serves, NULL) != 0)
         fail("cannot start a thread");
-    for (int64_t ball = 1; wants_more(b); ball += 2) {
+    for (int64_t ball = 1; wants_more(&b->row); ball += 2) {
         int64_t begun = now();
         atomic_store_explicit(&court.ball, ball, memory_order_release);
         while (atomic_load_explicit(&court.ball, memory_order_acquire) == ball)
             continue;
-        sample(b, begun, 1);
+        sample(&b->row, begun, 1);
     }
     atomic_store(&court.ball, -1);
     pthread_join(partner, NULL);
-    finish_row(b, "cache_line_ping_pong");
+    finish_row(&b->row, "cache_line_ping_pong");
 }
 
 static void launch_and_synchronize(bench *b)
@@ -258,12 +213,12 @@ static void launch_and_synchronize(bench *b)
 
 static void time_call(bench *b, void (*call)(bench *), const char *row)
 {
-    while (wants_more(b)) {
+    while (wants_more(&b->row)) {
         int64_t begun = now();
         call(b);
-        sample(b, begun, 1);
+        sample(&b->row, begun, 1);
     }
-    finish_row(b, row);
+    finish_row(&b->row, row);
 }
 
 /* ---- The application's own calls, beside busy actors ---------------------------------------- */
@@ -297,7 +252,7 @@ static void time_collective(bench *b)
     must(rdl_comm_create_all(2, (rdl_device *[]){b->device, b->device}, NULL, comms));
     for (int i = 0; i < 2; i++)
         must(rdl_buffer_create(b->device, 16 << 20, &buffers[i]));
-    while (wants_more(b)) {
+    while (wants_more(&b->row)) {
         int64_t begun = now();
         must(rdl_group_start());
         for (int i = 0; i < 2; i++)
@@ -306,9 +261,9 @@ static void time_collective(bench *b)
                                 b->stream));
         must(rdl_group_end());
         must(rdl_stream_synchronize(b->device, b->stream));
-        sample(b, begun, 1);
+        sample(&b->row, begun, 1);
     }
-    finish_row(b, "busy_all_reduce_16M");
+    finish_row(&b->row, "busy_all_reduce_16M");
     for (int i = 0; i < 2; i++) {
         must(rdl_comm_destroy(comms[i]));
         must(rdl_buffer_destroy(buffers[i]));
@@ -343,8 +298,8 @@ static void time_neighbours(bench *b)
     time_call(b, launch_a_new_kernel, "busy_first_launch");
     time_collective(b);
     must(rdl_runtime_get_metrics(b->runtime, &after));
-    sample(b, begun, (int)((after.processed - before.processed) / BUSY_ACTORS) + 1);
-    finish_row(b, "busy_actor_message");
+    sample(&b->row, begun, (int)((after.processed - before.processed) / BUSY_ACTORS) + 1);
+    finish_row(&b->row, "busy_actor_message");
 }
 
 static void run(bench *b)
@@ -372,7 +327,8 @@ static void run(bench *b)
 int bench_actors(args *line)
 {
     static const char *const backends[] = {"auto", "cpu", "cuda", "hip", NULL};
-    bench b = {.time = 200 * MILLISECOND};
+    bench b = {0};
+    int64_t time = 200 * MILLISECOND;
     int backend = RDL_BACKEND_AUTO;
     bool json = false;
     while (*line->next) {
@@ -380,12 +336,12 @@ int bench_actors(args *line)
         if (args_flag(line, "json"))
             json = true;
         else if (!args_choice(line, "device", backends, &backend) &&
-                 !args_duration(line, "time", &b.time))
+                 !args_duration(line, "time", &time))
             args_refuse_next(line);
     }
     if (json && !json_is_built_in)
         refuse("--json needs a build with jansson");
-    if (b.time > 3600 * SECOND)
+    if (time > 3600 * SECOND)
         refuse("--time is at most an hour");
     rdl_runtime_options options = {.struct_size = sizeof options, .backend = (rdl_backend)backend};
     rdl_device_info info = {.struct_size = sizeof info};
@@ -393,16 +349,9 @@ int bench_actors(args *line)
     must(rdl_runtime_device(b.runtime, &b.device));
     must(rdl_device_get_info(b.device, &info));
     b.on_gpu = info.kind != RDL_DEVICE_CPU;
-    b.samples = allocate(MAX_SAMPLES, sizeof *b.samples);
-    b.document = json ? document_create("roundel-actors", 1) : NULL;
-    record_text(b.document, "device", info.name);
-    if (!json)
-        printf("# Actors on %s\n%-24s %9s %11s %11s %11s %11s\n", info.name, "# row", "samples",
-               "median_us", "p99_us", "p999_us", "max_us");
+    b.row = samples_open(time, json ? "roundel-actors" : NULL, info.name);
     run(&b);
     must(rdl_runtime_shutdown(b.runtime, PATIENCE));
-    free(b.samples);
-    document_print(b.document);
-    finish_output();
+    samples_close(&b.row);
     return 0;
 }

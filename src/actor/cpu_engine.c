@@ -11,11 +11,12 @@
 #include "base/wait.h"
 
 #define RDL_TURN_FUNCTION
-#define RDL_STEP static inline
+#define RDL_STEP static inline __attribute__((always_inline))
 #define RDL_UNROLL
 
 enum {
     RDL_LOADS_IN_FLIGHT = 1, /* the processor looks ahead by itself */
+    POLLS_BEFORE_PAUSING = 64,
     POLLS_BEFORE_YIELDING = 256,
     POLLS_BETWEEN_CLOCK_READS = 32
 };
@@ -39,10 +40,9 @@ RDL_STEP void rdl_store(uint64_t address, uint64_t value)
 
 RDL_STEP rdl_cell rdl_cell_load(uint64_t address, uint32_t lap)
 {
-    rdl_cell cell = {.lap = lap};
-    if (!cell_read((const rdl_cell *)address, cell.words, lap))
-        cell.lap = ~lap;
-    return cell;
+    /* The words may be read only once their lap has come, and then nothing writes the cell. */
+    const rdl_cell *cell = (const rdl_cell *)address;
+    return __atomic_load_n(&cell->lap, __ATOMIC_ACQUIRE) == lap ? *cell : (rdl_cell){.lap = ~lap};
 }
 
 RDL_STEP void rdl_cell_store(uint64_t address, rdl_cell cell)
@@ -86,9 +86,12 @@ RDL_STEP void rdl_relax(rdl_seat *seat, uint32_t polls)
 {
     if (polls * seat->turn.threads > POLLS_BEFORE_YIELDING)
         (void)sched_yield();
-    else
+    else if (polls > POLLS_BEFORE_PAUSING)
         waiter_pause(&(waiter){.spins = 1});
 }
+
+/* Polls are so short here that none is worth delaying. */
+#define rdl_linger(cycles) ((void)(cycles))
 
 RDL_STEP int64_t rdl_now(rdl_seat *seat)
 {

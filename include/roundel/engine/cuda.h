@@ -90,6 +90,13 @@ RDL_INLINE void rdl_copy(void *to, const void *from, uint32_t bytes)
         ((char *)to)[done] = ((const char *)from)[done];
 }
 
+/* The compiler would read the special register again at each use, which is slow. It cannot repeat
+ * a shuffle, and one with a mask of 0 changes nothing. */
+RDL_INLINE uint32_t rdl_thread_index()
+{
+    return __shfl_xor_sync(__activemask(), threadIdx.x, 0);
+}
+
 /* A poll waits for memory, which is pause enough. */
 RDL_INLINE void rdl_relax(rdl_seat *, uint32_t)
 {
@@ -112,6 +119,12 @@ RDL_INLINE uint32_t rdl_slice_start()
 RDL_INLINE bool rdl_slice_over(rdl_seat *, uint32_t start)
 {
     return rdl_slice_start() - start > RDL_SLICE_CYCLES;
+}
+
+RDL_INLINE void rdl_linger(uint32_t cycles)
+{
+    for (uint32_t start = rdl_slice_start(); rdl_slice_start() - start < cycles;)
+        continue;
 }
 
 /* The handler's author chooses the compiler's options. These are never fused or flushed. */

@@ -12,7 +12,7 @@
     {                                                                                              \
         extern __shared__ rdl_desk rdl_desks[];                                                    \
         rdl_seat seat;                                                                             \
-        rdl_take_seat(&seat, &lease, rdl_desks, blockIdx.x, threadIdx.x);                          \
+        rdl_take_seat(&seat, &lease, rdl_desks, blockIdx.x, rdl_thread_index());                   \
         rdl_serve(&seat, name);                                                                    \
     }                                                                                              \
     RDL_INLINE int name(rdl_turn *turn)

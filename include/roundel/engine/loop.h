@@ -16,7 +16,10 @@ enum {
     /* Ballots, of which the greatest wins. */
     RDL_BALLOT_READY = 1, /* plus the inlet */
     RDL_BALLOT_NOT_YET = RDL_BALLOT_READY + RDL_MAX_CHANNELS,
-    RDL_BALLOT_LEAVE
+    RDL_BALLOT_LEAVE,
+    RDL_LAG_UP = 128,
+    RDL_LAG_DOWN = 4,
+    RDL_LONGEST_LAG = 1536
 };
 
 /* Alike in all threads of a block, but for the times, which the last one keeps. */
@@ -24,6 +27,7 @@ typedef struct rdl_pace {
     uint32_t inlet;
     uint32_t window; /* slots to load at once */
     uint32_t misses; /* polls since the last message */
+    uint32_t lag;    /* cycles from a lone message to the next poll */
     bool had_turn;
     int64_t arrived;
     int64_t idle_since;
@@ -185,15 +189,24 @@ RDL_STEP uint32_t rdl_handle(rdl_seat *seat, const rdl_channel *inlet, uint32_t 
     uint32_t start = rdl_slice_start();
     uint32_t done = 0;
     char *message = rdl_incoming(seat);
-    for (bool stop = false; !stop; message += stride) {
-        rdl_open_message(seat, *(const rdl_envelope *)message, message + sizeof(rdl_envelope));
+    /* Each envelope is loaded one message ahead. The last load reads past the batch, into the
+     * staging area's room, and is not used. One branch ends the loop, as each costs a GPU dearly.
+     */
+    rdl_envelope next = *(const rdl_envelope *)message;
+    bool stop = false;
+    do {
+        /* Asked first, so that the answer comes while the handler runs. */
+        bool late = rdl_slice_over(seat, start);
+        rdl_open_message(seat, next, message + sizeof next);
+        message += stride;
+        next = *(const rdl_envelope *)message;
         int code = handler(&seat->turn);
         if (code != 0)
             rdl_fail(seat, RDL_CAUSE_HANDLER, (uint32_t)code);
-        stop = rdl_block_any(seat, seat->failure || rdl_slice_over(seat, start));
-        if (++done == count && !stop)
-            return done;
-    }
+        stop = rdl_block_any(seat, late | (seat->failure != 0));
+    } while ((++done < count) & !stop);
+    if (!stop)
+        return done;
     uint32_t failed = rdl_block_least(seat, seat->failure ? seat->turn.thread : ~0u, ~0u);
     if (failed == ~0u)
         return done;
@@ -238,6 +251,19 @@ RDL_STEP void rdl_commit(rdl_seat *seat, rdl_channel *inlet, uint32_t done)
     }
 }
 
+/* A poll takes over a microsecond, and one that follows a reply at once reaches the host just
+ * before the request that the reply prompts, which then waits for the next. So the first poll lags:
+ * by more each time that it was the second that found the message, and otherwise by a little less.
+ */
+RDL_STEP void rdl_time_next_poll(rdl_pace *pace)
+{
+    if (pace->misses == 1)
+        pace->lag = rdl_lesser(pace->lag + RDL_LAG_UP, RDL_LONGEST_LAG);
+    else
+        pace->lag -= rdl_lesser(pace->lag, pace->misses ? RDL_LAG_UP : RDL_LAG_DOWN);
+    rdl_linger(pace->lag);
+}
+
 RDL_STEP void rdl_leave(rdl_seat *seat)
 {
     rdl_move_state(seat, (void *)seat->desk->plan.state, seat->turn.state);
@@ -261,7 +287,7 @@ RDL_STEP void rdl_serve(rdl_seat *seat, rdl_handler_function *handler)
     rdl_plan *plan = &seat->desk->plan;
     int64_t now = rdl_now(seat);
     /* Leases may be short, so each starts at another inlet. */
-    rdl_pace pace = {(uint32_t)seat->lease.ticket % seat->inlets, 1, 0, false, now, now};
+    rdl_pace pace = {(uint32_t)seat->lease.ticket % seat->inlets, 1, 0, 0, false, now, now};
     while (!seat->failure) {
         int found = seat->turn.block == 0 ? rdl_poll(seat, &pace) : 0;
         int count = seat->places > 1 ? rdl_agree(seat, &pace, found) : found;
@@ -271,6 +297,8 @@ RDL_STEP void rdl_serve(rdl_seat *seat, rdl_handler_function *handler)
             rdl_channel *inlet = &plan->channels[pace.inlet];
             uint32_t done = rdl_handle(seat, inlet, (uint32_t)count, handler);
             rdl_commit(seat, inlet, seat->places > 1 ? rdl_finish_together(seat) : done);
+            if (count == 1 && seat->inlets == 1 && seat->places == 1)
+                rdl_time_next_poll(&pace);
             pace.misses = 0;
         } else {
             rdl_relax(seat, ++pace.misses);

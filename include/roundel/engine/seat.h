@@ -8,7 +8,7 @@
  *     rdl_expect                      a hint that a cell will be loaded soon
  *     rdl_block_sync, rdl_block_any   barriers; the second tells whether any thread said true
  *     rdl_block_lower                 an atomic minimum in shared memory
- *     rdl_fence_device, rdl_fence_system, rdl_copy, rdl_relax, rdl_now
+ *     rdl_fence_device, rdl_fence_system, rdl_copy, rdl_relax, rdl_linger, rdl_now
  *     rdl_slice_start, rdl_slice_over a cheap test that a batch should end early
  *     rdl_float_*, rdl_double_*       arithmetic that no compiler option changes */
 #ifndef ROUNDEL_ENGINE_SEAT_H

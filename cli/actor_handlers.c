@@ -1,12 +1,16 @@
-/* The handlers of `roundel bench actors`. */
+/* The handlers of `roundel bench actors`. Each takes NVRTC most of a second, so a load asks for
+ * only its own. */
 #include <roundel/handler.h>
 
+#if !defined(ONLY_ONE) || defined(ONLY_bench_echo)
 RDL_HANDLER(bench_echo, turn)
 {
     rdl_turn_reply(turn, turn->data, turn->bytes);
     return 0;
 }
+#endif
 
+#if !defined(ONLY_ONE) || defined(ONLY_bench_add)
 /* Adds each message of eight words to the eight of the state. */
 RDL_HANDLER(bench_add, turn)
 {
@@ -19,7 +23,25 @@ RDL_HANDLER(bench_add, turn)
         sums[turn->thread] += words[turn->thread];
     return 0;
 }
+#endif
 
+#if !defined(ONLY_ONE) || defined(ONLY_bench_add_run)
+/* The same, on all the messages that have arrived. */
+RDL_HANDLER(bench_add_run, turn)
+{
+    size_t stride = 0;
+    uint32_t count = rdl_turn_take_run(turn, &stride);
+    for (uint32_t i = turn->thread; i < 8; i += turn->threads) {
+        uint64_t sum = 0;
+        for (uint32_t m = 0; m < count; m++)
+            sum += ((const uint64_t *)((const char *)turn->data + m * stride))[i];
+        ((uint64_t *)turn->state)[i] += sum;
+    }
+    return 0;
+}
+#endif
+
+#if !defined(ONLY_ONE) || defined(ONLY_bench_all_reduce)
 /* Makes as many all-reduces of 1 KiB as the message says, each on new inputs, and replies with the
  * number of elements that came out wrong. */
 RDL_HANDLER(bench_all_reduce, turn)
@@ -43,7 +65,9 @@ RDL_HANDLER(bench_all_reduce, turn)
     rdl_turn_reply(turn, wrong, sizeof *wrong);
     return 0;
 }
+#endif
 
+#if !defined(ONLY_ONE) || defined(ONLY_bench_work)
 /* Computes for as many steps as the message says. With a tag it then sends the message on, and so
  * keeps an actor that is connected to itself busy. */
 RDL_HANDLER(bench_work, turn)
@@ -59,3 +83,4 @@ RDL_HANDLER(bench_work, turn)
         *(uint32_t *)turn->state = value;
     return 0;
 }
+#endif

@@ -18,7 +18,7 @@
 #define HANDLER(b, name) load_handler(b, #name, name)
 
 extern const char actor_handlers_source[];
-rdl_handler_function bench_echo, bench_add, bench_all_reduce, bench_work;
+rdl_handler_function bench_echo, bench_add, bench_add_run, bench_all_reduce, bench_work;
 
 enum {
     WORDS = 8, /* of a message */
@@ -47,7 +47,10 @@ typedef struct bench {
 
 static rdl_handler *load_handler(const bench *b, const char *name, rdl_handler_function *function)
 {
-    rdl_handler_code code = {sizeof code, name, function, .source = actor_handlers_source};
+    char only[64];
+    (void)snprintf(only, sizeof only, "-DONLY_%s", name);
+    rdl_handler_code code = {sizeof code, name, function, .source = actor_handlers_source,
+                             .compile_options = (const char *[]){"-DONLY_ONE", only, NULL}};
     rdl_handler *handler = NULL;
     must(rdl_handler_create(b->runtime, &code, &handler));
     return handler;
@@ -87,7 +90,7 @@ static void time_round_trips(bench *b, rdl_handler *echo, rdl_actor_mode mode, c
 }
 
 /* A sample is a long run of messages, until the last has been handled. */
-static void time_throughput(bench *b)
+static void time_throughput(bench *b, rdl_handler *adder, const char *row)
 {
     enum {
         RUN = 1024 * BATCH
@@ -95,8 +98,8 @@ static void time_throughput(bench *b)
     uint64_t words[BATCH][WORDS] = {{0}};
     rdl_message messages[BATCH];
     uint64_t expected = 0;
-    rdl_actor *actor = start(b, "adder", HANDLER(b, bench_add),
-                             (rdl_actor_options){.queue_capacity = 4096, .state_bytes = 64});
+    rdl_actor *actor =
+        start(b, "adder", adder, (rdl_actor_options){.queue_capacity = 4096, .state_bytes = 64});
     rdl_control *control = NULL;
     must(rdl_actor_control(actor, &control));
     while (wants_more(&b->row)) {
@@ -114,7 +117,7 @@ static void time_throughput(bench *b)
     must(rdl_actor_read_state(actor, 0, words[0], sizeof *words, PATIENCE));
     if (words[0][WORDS - 1] != expected)
         fail("the actor's sum of its messages is wrong");
-    finish_row(&b->row, "message_in_a_stream");
+    finish_row(&b->row, row);
     must(rdl_actor_destroy(actor, PATIENCE));
 }
 
@@ -316,7 +319,8 @@ static void run(bench *b)
     }
     time_round_trips(b, echo, RDL_ACTOR_PERSISTENT, "round_trip");
     time_round_trips(b, echo, RDL_ACTOR_ON_DEMAND, "round_trip_on_demand");
-    time_throughput(b);
+    time_throughput(b, HANDLER(b, bench_add), "stream_one_by_one");
+    time_throughput(b, HANDLER(b, bench_add_run), "stream_in_runs");
     time_lifecycle(b, echo);
     time_team(b, reducer, 200, "team_all_reduce");
     time_team(b, reducer, 1, "team_round_trip");

@@ -73,6 +73,12 @@ RDL_API void rdl_turn_send(rdl_turn *turn, int port, const void *data, size_t by
 RDL_API void rdl_turn_reply_reference(rdl_turn *turn, const void *data, size_t bytes);
 RDL_API void rdl_turn_send_reference(rdl_turn *turn, int port, const void *data, size_t bytes);
 
+/* Takes this message together with those right behind it that have arrived, and have its size, its
+ * tag and no flags. Returns how many that makes: message i is at `data` + i * `stride`. All count
+ * as handled when the handler returns, and the one reply has the first's id. Every thread calls it.
+ */
+RDL_API uint32_t rdl_turn_take_run(rdl_turn *turn, size_t *stride);
+
 /* A barrier for the threads of this block. */
 RDL_API void rdl_turn_sync(rdl_turn *turn);
 

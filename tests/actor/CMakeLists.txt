@@ -32,6 +32,10 @@ endforeach()
 foreach(example scoring solver)
   roundel_add_test(actor.example_${example} example-${example})
 endforeach()
+# Its streams have a fixed length, which would take a sanitizer too long.
+if(NOT ROUNDEL_SANITIZE)
+  roundel_add_test(actor.bench roundel_cli bench actors --device cpu --time 1ms)
+endif()
 
 if(ROUNDEL_CUDA AND ROUNDEL_CUDA_INCLUDE)
   target_sources(actor_tests PRIVATE gpu.c)

@@ -23,6 +23,15 @@ RDL_INLINE void report_shape(rdl_turn *turn)
     rdl_turn_reply(turn, &found, sizeof found);
 }
 
+RDL_INLINE void sum_run(rdl_turn *turn)
+{
+    size_t stride = 0;
+    uint32_t sum = 0;
+    for (uint32_t i = rdl_turn_take_run(turn, &stride); i-- > 0;)
+        sum += *(const uint32_t *)((const char *)turn->data + i * stride);
+    rdl_turn_reply(turn, &sum, sizeof sum);
+}
+
 RDL_HANDLER(probe, turn)
 {
     uint32_t *words = (uint32_t *)turn->data;
@@ -46,6 +55,9 @@ RDL_HANDLER(probe, turn)
         for (size_t i = self; i < turn->bytes / sizeof *words; i += everyone)
             words[i] *= 2;
         rdl_turn_reply_reference(turn, words, turn->bytes);
+        return 0;
+    case SUM_RUN:
+        sum_run(turn);
         return 0;
     case RETURN_CODE:
         return self == everyone - 1 ? (int)*words : 0;

@@ -11,6 +11,7 @@ enum {
     FORWARD,     /* on port 0, as ECHO */
     SHAPE,       /* replies with a struct shape */
     DOUBLE,      /* each word of a reference, and replies with it */
+    SUM_RUN,     /* replies with the sum of the words of a run */
     RETURN_CODE, /* in the last thread */
     REPLY_TWICE,
     REPLY_TOO_MUCH,

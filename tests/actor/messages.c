@@ -68,6 +68,23 @@ ACTOR_TEST(messages_are_matched_to_their_replies)
     assert_int_equal(receive_word(actor), 3);
 }
 
+ACTOR_TEST(messages_in_runs_are_taken_once_and_end_at_another_tag)
+{
+    rdl_actor *actor = LAUNCH("a", .threads = 7);
+    for (uint32_t i = 1; i <= 1000; i++)
+        send_word(actor, i % 50 ? SUM_RUN : ECHO, i % 50 ? i : 0);
+    activated(actor);
+    uint32_t replies = 0;
+    for (uint32_t first = 0; first < 1000; first += 50) {
+        uint32_t sum = 0;
+        for (uint32_t part; (part = receive_word(actor)) != 0; replies++)
+            sum += part;
+        assert_int_equal(sum, 49 * (first + 25));
+    }
+    assert_in_range(replies, 20, 979);
+    assert_soon(info_of(actor).processed == 1000);
+}
+
 static void *call_until_it_ends(void *actor)
 {
     for (uint64_t out = (uintptr_t)&out, back = 0;; out++) {

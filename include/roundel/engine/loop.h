@@ -180,6 +180,21 @@ RDL_STEP void rdl_open_message(rdl_seat *seat, rdl_envelope envelope, char *payl
     }
 }
 
+RDL_TURN_FUNCTION uint32_t rdl_turn_take_run(rdl_turn *turn, size_t *stride)
+{
+    rdl_seat *seat = (rdl_seat *)turn;
+    const rdl_envelope *first = (const rdl_envelope *)seat->message;
+    uint32_t end = turn->thread + 1;
+    for (; end < seat->fetched; end += turn->threads) {
+        const rdl_envelope *other = (const rdl_envelope *)(seat->message + end * seat->stride);
+        if (first->flags | other->flags || other->bytes != first->bytes || other->tag != first->tag)
+            break;
+    }
+    *stride = seat->stride;
+    seat->taken = rdl_block_least(seat, end, seat->fetched);
+    return seat->taken;
+}
+
 /* Returns how many were handled. A failure or slow handlers end the batch early, and the rest stay
  * in the queue. Afterwards either no thread has a failure, or all have the same. */
 RDL_STEP uint32_t rdl_handle(rdl_seat *seat, const rdl_channel *inlet, uint32_t count,
@@ -198,13 +213,20 @@ RDL_STEP uint32_t rdl_handle(rdl_seat *seat, const rdl_channel *inlet, uint32_t 
         /* Asked first, so that the answer comes while the handler runs. */
         bool late = rdl_slice_over(seat, start);
         rdl_open_message(seat, next, message + sizeof next);
-        message += stride;
-        next = *(const rdl_envelope *)message;
+        seat->message = message;
+        seat->stride = stride;
+        seat->fetched = count - done;
+        seat->taken = 1;
+        next = *(const rdl_envelope *)(message + stride);
         int code = handler(&seat->turn);
+        done += seat->taken;
+        message += seat->taken * stride;
+        if (seat->taken > 1)
+            next = *(const rdl_envelope *)message;
         if (code != 0)
             rdl_fail(seat, RDL_CAUSE_HANDLER, (uint32_t)code);
         stop = rdl_block_any(seat, late | (seat->failure != 0));
-    } while ((++done < count) & !stop);
+    } while ((done < count) & !stop);
     if (!stop)
         return done;
     uint32_t failed = rdl_block_least(seat, seat->failure ? seat->turn.thread : ~0u, ~0u);
@@ -214,7 +236,7 @@ RDL_STEP uint32_t rdl_handle(rdl_seat *seat, const rdl_channel *inlet, uint32_t 
         seat->desk->failure = seat->failure;
     rdl_block_sync(seat);
     seat->failure = seat->desk->failure;
-    return done - 1;
+    return done - seat->taken;
 }
 
 /* Returns 1 if every block has finished the message. Otherwise all blocks fail. */

@@ -31,6 +31,11 @@ typedef struct rdl_seat {
     uint32_t phase; /* which of the desk's `least` is next */
     uint64_t failure;
 
+    const char *message; /* the envelope of the current one, in shared memory */
+    uint32_t stride;
+    uint32_t fetched; /* messages from this one on */
+    uint32_t taken;   /* of those, by the handler */
+
     /* The leader's. */
     uint64_t clock;
     uint32_t staged;

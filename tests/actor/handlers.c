@@ -66,7 +66,7 @@ RDL_HANDLER(probe, turn)
         return 0;
     case WAIT_FOR_WORD:
         /* Bounded, so that a test that fails does not keep the GPU. */
-        for (uint64_t polls = 0; polls < 1u << (turn->threads > 1 ? 27 : 31); polls++)
+        for (uint64_t polls = 0; polls < (uint64_t)1 << (turn->threads > 1 ? 27 : 36); polls++)
             if (*(volatile uint32_t *)words)
                 break;
         return 0;

@@ -15,8 +15,11 @@
     X(cuda, "engine/")                                                                             \
     X(fold, "engine/")                                                                             \
     X(kernel, "engine/")                                                                           \
-    X(layout, "engine/") X(loop, "engine/") X(post, "engine/") X(seat, "engine/") X(team, "engine" \
-                                                                                          "/")
+    X(layout, "engine/")                                                                           \
+    X(loop, "engine/")                                                                             \
+    X(post, "engine/")                                                                             \
+    X(seat, "engine/")                                                                             \
+    X(team, "engine/")
 
 #define DECLARE_HEADER(name, folder) extern const char header_##name[];
 #define HEADER_NAME(name, folder) "roundel/" folder #name ".h",

@@ -43,7 +43,7 @@ typedef struct setting {
 const char *const settings_algorithm_names[] = {"auto", "direct",     "two_shot", "tree",
                                                 "ring", "broadcasts", NULL};
 const char *const settings_vector_names[] = {"auto", "scalar", "avx2", "avx512", "neon", NULL};
-static const char *const transports[] = {"auto", "shm", NULL};
+const char *const settings_transport_names[] = {"auto", "shm", "tcp", "fabric", NULL};
 static const char *const backends[] = {"auto", "native", NULL};
 static const char *const log_levels[] = {"off", "warn", "info", "debug", NULL};
 
@@ -59,8 +59,9 @@ static const setting table[] = {
     {KEY(algorithm, ALGORITHM), SETTING_CHOICE, "auto",
      "direct, two_shot, tree, ring or broadcasts, for each host collective that has it",
      .choices = settings_algorithm_names},
-    {KEY(transport, TRANSPORT), SETTING_CHOICE, "auto", "how ranks reach each other: shm",
-     .choices = transports},
+    {KEY(transport, TRANSPORT), SETTING_CHOICE, "auto",
+     "shm keeps a job on one host; tcp and fabric use the network even within a host",
+     .choices = settings_transport_names},
     {KEY(backend, BACKEND), SETTING_CHOICE, "auto", "what runs the collectives: native",
      .choices = backends},
     {KEY(log, LOG), SETTING_CHOICE, "warn", "what goes to standard error: off, warn, info or debug",
@@ -83,6 +84,28 @@ static const setting table[] = {
      "the version code that our libnccl reports, in place of 22809", .least = 1, .most = INT32_MAX},
     {KEY(token, TOKEN), SETTING_TEXT, "",
      "a secret that ranks started from the environment must share",
+     .most = SETTINGS_TEXT_BYTES - 1},
+    {KEY(interface, INTERFACE), SETTING_TEXT, "",
+     "the network interfaces to use, such as eth, =ib0, ^docker,lo or 10.1.0.0/16",
+     .most = SETTINGS_TEXT_BYTES - 1},
+    {KEY(rendezvous, RENDEZVOUS), SETTING_TEXT, "",
+     "rank 0's HOST or HOST:PORT, in place of what the launcher says",
+     .most = SETTINGS_TEXT_BYTES - 1},
+    {KEY(heartbeat, HEARTBEAT), SETTING_DURATION, "30s",
+     "how soon a host that has fallen silent is reported", .least = 3 * SECOND,
+     .most = 3600 * SECOND},
+    {KEY(sockets, SOCKETS), SETTING_INTEGER, "auto",
+     "how many TCP connections share the data for one peer", .least = 1, .most = 8},
+    {KEY(tls, TLS), SETTING_SWITCH, "off",
+     "encrypt TCP with TLS 1.3, keyed from the job's secret unless certificates are set",
+     .most = 1},
+    {KEY(tls_certificate, TLS_CERTIFICATE), SETTING_TEXT, "",
+     "a PEM file with this rank's certificate, which turns TLS on",
+     .most = SETTINGS_TEXT_BYTES - 1},
+    {KEY(tls_key, TLS_KEY), SETTING_TEXT, "", "a PEM file with that certificate's key",
+     .most = SETTINGS_TEXT_BYTES - 1},
+    {KEY(tls_ca, TLS_CA), SETTING_TEXT, "",
+     "a PEM file with the authority that must have signed every rank's certificate",
      .most = SETTINGS_TEXT_BYTES - 1},
 };
 

@@ -17,8 +17,16 @@ typedef enum algorithm_choice {
     ALGORITHM_CHOICES
 } algorithm_choice;
 
+typedef enum transport_choice {
+    TRANSPORT_AUTO,
+    TRANSPORT_SHM,
+    TRANSPORT_TCP,
+    TRANSPORT_FABRIC
+} transport_choice;
+
 /* Indexed by the values of the settings, and ended by NULL. */
 extern const char *const settings_algorithm_names[];
+extern const char *const settings_transport_names[];
 extern const char *const settings_vector_names[];
 
 enum {
@@ -29,7 +37,7 @@ typedef struct settings {
     int64_t timeout; /* nanoseconds, or FOREVER */
     int64_t warn_after;
     int64_t algorithm; /* algorithm_choice */
-    int64_t transport;
+    int64_t transport; /* transport_choice */
     int64_t backend;
     int64_t log;    /* log_level */
     int64_t vector; /* 0 is auto */
@@ -39,7 +47,15 @@ typedef struct settings {
     int64_t staging;    /* bytes */
     int64_t gpus;       /* this and the next are only checked here: src/nccl reads them */
     int64_t reported_nccl;
+    int64_t heartbeat; /* nanoseconds */
+    int64_t sockets;   /* 0 is auto */
+    int64_t tls;
     char token[SETTINGS_TEXT_BYTES];
+    char interface[SETTINGS_TEXT_BYTES];
+    char rendezvous[SETTINGS_TEXT_BYTES];
+    char tls_certificate[SETTINGS_TEXT_BYTES];
+    char tls_key[SETTINGS_TEXT_BYTES];
+    char tls_ca[SETTINGS_TEXT_BYTES];
 } settings;
 
 /* `config` may be NULL. */

@@ -1,0 +1,32 @@
+/* IP addresses: resolving names, and choosing among a host's interfaces. */
+#ifndef ROUNDEL_JOIN_ADDRESS_H
+#define ROUNDEL_JOIN_ADDRESS_H
+
+#include <roundel/roundel.h>
+
+enum {
+    ADDRESS_TEXT_BYTES = 64,
+    ADDRESS_MOST_A_NAME = 4
+};
+
+/* As it travels. All zeros in `ip` means every interface. */
+typedef struct address {
+    unsigned char ip[16]; /* IPv4 is mapped, as ::ffff:a.b.c.d */
+    uint16_t port;
+} address;
+
+/* `name` is a host's name or a numeric address. Gives at least one address, with port 0. */
+rdl_status address_resolve(const char *name, address found[ADDRESS_MOST_A_NAME], int *count);
+
+/* This host's address on the interface that the setting `interface` selects. That is a list of
+ * names, beginnings of names, addresses or subnets; after a '^', of those to leave out; and after a
+ * '=', names are exact. With an empty one, it is the interface most likely to reach other hosts. */
+rdl_status address_choose(const char *interface, address *chosen);
+
+bool address_is_any(const address *a);
+bool address_is_loopback(const address *a);
+
+/* The numeric form without the port, such as "10.0.0.7" or "fd00::7". */
+void address_format(const address *a, char text[ADDRESS_TEXT_BYTES]);
+
+#endif

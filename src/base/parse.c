@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 
 /* <ctype.h> and strtod() follow the program's locale, and settings must not. */
 
@@ -140,4 +141,26 @@ bool parse_switch(const char *text, bool *on)
         }
     }
     return false;
+}
+
+bool parse_endpoint(const char *text, char *host, size_t capacity, uint16_t *port)
+{
+    static const char scheme[] = "tcp://";
+    text = skip_space(text);
+    if (strncasecmp(text, scheme, strlen(scheme)) == 0)
+        text += strlen(scheme);
+    bool bracketed = *text == '[';
+    bool holds_colons = bracketed || strchr(text, ':') != strrchr(text, ':');
+    text += bracketed;
+    size_t length = strcspn(text, holds_colons ? "[]/, \t\r\n" : ":[]/, \t\r\n");
+    if (length == 0 || length >= capacity || (bracketed && text[length] != ']'))
+        return false;
+    const char *rest = text + length + bracketed;
+    int64_t number = *port;
+    if (*rest == ':' ? !parse_integer(rest + 1, 1, UINT16_MAX, &number) : !parse_is_blank(rest))
+        return false;
+    memcpy(host, text, length);
+    host[length] = '\0';
+    *port = (uint16_t)number;
+    return true;
 }

@@ -5,6 +5,7 @@
 #define ROUNDEL_BASE_PARSE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdint.h>
 
 bool parse_integer(const char *text, int64_t least, int64_t most, int64_t *value);
@@ -17,6 +18,10 @@ bool parse_duration(const char *text, int64_t *nanoseconds);
 
 /* on, true, yes or 1; off, false, no or 0. */
 bool parse_switch(const char *text, bool *on);
+
+/* "node7", "node7:29500", "fd00::7", "[fd00::7]:29500" or "tcp://node7:29500". The host loses its
+ * brackets, and must fit `capacity`. Without a port, `port` stays as it is. */
+bool parse_endpoint(const char *text, char *host, size_t capacity, uint16_t *port);
 
 /* Whether `text` spells `name`, taking no notice of '-', '_' and spaces. */
 bool parse_is_name(const char *text, const char *name);

@@ -15,6 +15,14 @@ typedef struct address {
     uint16_t port;
 } address;
 
+struct sockaddr;
+
+/* Returns false unless `from` is IPv4 or IPv6. `from` may be NULL. */
+bool address_from_sockaddr(const struct sockaddr *from, address *out);
+
+/* Takes only the numeric forms, those of IPv6 with or without brackets. The port is 0. */
+bool address_parse(const char *text, address *out);
+
 /* `name` is a host's name or a numeric address. Gives at least one address, with port 0. */
 rdl_status address_resolve(const char *name, address found[ADDRESS_MOST_A_NAME], int *count);
 
@@ -25,6 +33,10 @@ rdl_status address_choose(const char *interface, address *chosen);
 
 bool address_is_any(const address *a);
 bool address_is_loopback(const address *a);
+bool address_is_ipv4(const address *a);
+
+/* Whether `name` is "localhost" or a numeric loopback address. Asks no name server. */
+bool address_names_loopback(const char *name);
 
 /* The numeric form without the port, such as "10.0.0.7" or "fd00::7". */
 void address_format(const address *a, char text[ADDRESS_TEXT_BYTES]);

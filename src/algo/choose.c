@@ -1,30 +1,37 @@
 /* The registry of algorithms, and the choice among them. */
+#include "algo/cost.h"
 #include "algo/steps.h"
 #include "reduce/reduce.h"
 
-#define DIRECT(function, ...) [ALGORITHM_DIRECT] = {ALGORITHM_DIRECT, function, __VA_ARGS__}
-#define TWO_SHOT(function) [ALGORITHM_TWO_SHOT] = {ALGORITHM_TWO_SHOT, function, .splits = true}
-#define TREE(function, wide) [ALGORITHM_TREE] = {ALGORITHM_TREE, function, .widens = (wide)}
+#define ENTRY(name, ...) [ALGORITHM_##name] = {.choice = ALGORITHM_##name, .step = __VA_ARGS__}
+#define TWO_SHOT(function) ENTRY(TWO_SHOT, function, .slicing = SLICE_SHARES)
+#define HALVING(function)                                                                          \
+    ENTRY(HALVING, function, .slicing = SLICE_CHUNKS, .widens = true, .rereads = true)
 #define ALL_GATHERS                                                                                \
-    DIRECT(direct_all_gather, .splits = false),                                                    \
-        [ALGORITHM_RING] = {ALGORITHM_RING, ring_all_gather, .splits = false},                     \
-        [ALGORITHM_BROADCASTS] = {ALGORITHM_BROADCASTS, broadcasts_all_gather, .splits = false}
+    ENTRY(DIRECT, direct_all_gather), ENTRY(RING, ring_all_gather),                                \
+        ENTRY(BROADCASTS, broadcasts_all_gather),                                                  \
+        ENTRY(DOUBLING, doubling_all_gather, .rereads = true)
+#define WHOLE_ALL_REDUCES                                                                          \
+    ENTRY(DIRECT, direct_all_reduce, .overwrites_input = true),                                    \
+        ENTRY(TREE, tree_all_reduce, .widens = true),                                              \
+        ENTRY(DOUBLING, doubling_all_reduce, .widens = true, .overwrites_input = true)
 
 /* A barrier is an all-reduce of nothing. */
 static const algorithm registry[RDL_BARRIER + 1][ALGORITHM_CHOICES] = {
-    [RDL_ALL_REDUCE] = {DIRECT(direct_all_reduce, .overwrites_input = true),
-                        TWO_SHOT(two_shot_all_reduce), TREE(tree_all_reduce, true)},
-    [RDL_REDUCE] = {DIRECT(direct_reduce, .splits = false), TWO_SHOT(two_shot_reduce),
-                    TREE(tree_reduce, true)},
-    [RDL_BROADCAST] = {DIRECT(direct_broadcast, .splits = false), TREE(tree_broadcast, false)},
+    [RDL_ALL_REDUCE] = {WHOLE_ALL_REDUCES, TWO_SHOT(two_shot_all_reduce),
+                        HALVING(halving_all_reduce)},
+    [RDL_REDUCE] = {ENTRY(DIRECT, direct_reduce), TWO_SHOT(two_shot_reduce),
+                    ENTRY(TREE, tree_reduce, .widens = true), HALVING(halving_reduce)},
+    [RDL_BROADCAST] = {ENTRY(DIRECT, direct_broadcast), ENTRY(TREE, tree_broadcast),
+                       ENTRY(RING, ring_broadcast), ENTRY(BINARY_TREE, binary_tree_broadcast)},
     [RDL_ALL_GATHER] = {ALL_GATHERS},
     [RDL_ALL_GATHER_V] = {ALL_GATHERS},
-    [RDL_REDUCE_SCATTER] = {DIRECT(direct_reduce_scatter, .splits = false)},
-    [RDL_GATHER] = {DIRECT(direct_gather, .splits = false)},
-    [RDL_SCATTER] = {DIRECT(direct_scatter, .splits = false)},
-    [RDL_ALL_TO_ALL] = {DIRECT(direct_all_to_all, .overwrites_input = true)},
-    [RDL_ALL_TO_ALL_V] = {DIRECT(direct_all_to_all, .overwrites_input = true)},
-    [RDL_BARRIER] = {DIRECT(direct_all_reduce, .splits = false), TREE(tree_all_reduce, true)},
+    [RDL_REDUCE_SCATTER] = {ENTRY(DIRECT, direct_reduce_scatter), HALVING(halving_reduce_scatter)},
+    [RDL_GATHER] = {ENTRY(DIRECT, direct_gather), ENTRY(RELAY, relay_gather, .rereads = true)},
+    [RDL_SCATTER] = {ENTRY(DIRECT, direct_scatter), ENTRY(RELAY, relay_scatter, .rereads = true)},
+    [RDL_ALL_TO_ALL] = {ENTRY(DIRECT, direct_all_to_all, .overwrites_input = true)},
+    [RDL_ALL_TO_ALL_V] = {ENTRY(DIRECT, direct_all_to_all, .overwrites_input = true)},
+    [RDL_BARRIER] = {WHOLE_ALL_REDUCES},
 };
 
 enum {
@@ -44,7 +51,7 @@ const algorithm *algorithm_find(rdl_collective kind, algorithm_choice choice)
     return kind <= RDL_BARRIER && registry[kind][choice].step ? &registry[kind][choice] : NULL;
 }
 
-static algorithm_choice fastest(const algorithm_context *context, const call *c)
+static algorithm_choice fastest_on_one_host(const algorithm_context *context, const call *c)
 {
     size_t bytes = c->count * reduce_types[c->type].size;
     size_t size = (size_t)context->size;
@@ -58,25 +65,19 @@ static algorithm_choice fastest(const algorithm_context *context, const call *c)
     return split ? ALGORITHM_TWO_SHOT : ALGORITHM_DIRECT;
 }
 
+static bool can_run(const algorithm *a, const algorithm_context *context, const call *c)
+{
+    if (a->choice == ALGORITHM_DOUBLING || a->choice == ALGORITHM_HALVING)
+        return context->size > 1 && (a->slicing != SLICE_CHUNKS || chunk_length(context, c) > 0);
+    return a->step != NULL;
+}
+
 const algorithm *algorithm_choose(const algorithm_context *context, const call *c)
 {
     const algorithm *options = registry[c->kind];
-    if (options[context->forced].step)
+    if (can_run(&options[context->forced], context, c))
         return &options[context->forced];
-    algorithm_choice choice = fastest(context, c);
-    return &options[options[choice].step ? choice : ALGORITHM_DIRECT];
-}
-
-size_t algorithm_longest_span(const algorithm *a, const shape *s)
-{
-    const call *c = s->call;
-    if (!c->recv_offsets)
-        return a->splits ? share_length(s) : c->count;
-    size_t longest = 0;
-    for (int r = 0; r < s->size; r++) {
-        size_t count =
-            c->recv_counts ? algorithm_pair_span(c, r) : block_of(s, SPAN_OUTPUT, r).count;
-        longest = count > longest ? count : longest;
-    }
-    return longest;
+    algorithm_choice choice =
+        context->hosts > 1 ? cost_cheapest(context, c) : fastest_on_one_host(context, c);
+    return &options[can_run(&options[choice], context, c) ? choice : ALGORITHM_DIRECT];
 }

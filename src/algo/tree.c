@@ -22,16 +22,15 @@ static int parent_of(int position)
 }
 
 /* A rank takes one step for each child, or as a leaf just one. */
-static int steps_up(const shape *s)
+int tree_steps_up(const shape *s)
 {
     int children = child_count(s->rank, s->size);
     return children > 0 ? children : 1;
 }
 
-/* Rank 0 ends with the result in `final`. */
-static void step_up(const shape *s, int number, span_buffer final, step *out)
+void tree_step_up(const shape *s, int number, span_buffer final, step *out)
 {
-    bool last = number == steps_up(s) - 1;
+    bool last = number == tree_steps_up(s) - 1;
     span own = whole(s, number == 0 ? SPAN_INPUT : SPAN_PARTIAL);
     int child = s->rank + (1 << number);
     bool leaf = child_count(s->rank, s->size) == 0;
@@ -48,7 +47,7 @@ static void step_up(const shape *s, int number, span_buffer final, step *out)
 }
 
 /* The largest subtree has the furthest to go, so it is served first. */
-static void step_down(const shape *s, int root, span_buffer at_root, step *out)
+void tree_step_down(const shape *s, int root, span_buffer at_root, step *out)
 {
     int position = (s->rank - root + s->size) % s->size;
     if (position != 0)
@@ -60,27 +59,45 @@ static void step_down(const shape *s, int root, span_buffer at_root, step *out)
 
 bool tree_all_reduce(const shape *s, int number, step *out)
 {
-    int up = steps_up(s);
+    int up = tree_steps_up(s);
     if (number < up)
-        step_up(s, number, SPAN_OUTPUT, out);
+        tree_step_up(s, number, SPAN_OUTPUT, out);
     else if (number == up)
-        step_down(s, 0, SPAN_OUTPUT, out);
+        tree_step_down(s, 0, SPAN_OUTPUT, out);
     return number <= up;
+}
+
+/* The result goes from rank 0 to the root down the tree's own edges until it is on the root's
+ * host, so that no choice of root needs a new connection. */
+static int next_hop(const shape *s, int from)
+{
+    const int *host_of = s->context->host_of;
+    int root = s->call->root;
+    return !host_of || host_of[from] == host_of[root] ? root : from + floor_power(root - from);
+}
+
+static bool hand_to_root(const shape *s, step *out)
+{
+    int root = s->call->root;
+    int from = 0;
+    while (from != root && next_hop(s, from) != s->rank)
+        from = next_hop(s, from);
+    if (from == root)
+        return false;
+    receive(out, from, whole(s, s->rank == root ? SPAN_OUTPUT : SPAN_WIRE));
+    if (s->rank != root)
+        send_to(out, next_hop(s, s->rank), whole(s, SPAN_WIRE));
+    return true;
 }
 
 bool tree_reduce(const shape *s, int number, step *out)
 {
-    int up = steps_up(s);
-    int root = s->call->root;
-    if (number < up) {
-        step_up(s, number, root == 0 ? SPAN_OUTPUT : SPAN_WIRE, out);
-        if (out->result.buffer == SPAN_WIRE)
-            send_to(out, root, out->result);
-        return true;
-    }
-    if (number > up || root == 0 || s->rank != root)
-        return false;
-    receive(out, 0, whole(s, SPAN_OUTPUT));
+    int up = tree_steps_up(s);
+    if (number >= up)
+        return number == up && hand_to_root(s, out);
+    tree_step_up(s, number, s->call->root == 0 ? SPAN_OUTPUT : SPAN_WIRE, out);
+    if (out->result.buffer == SPAN_WIRE)
+        send_to(out, next_hop(s, 0), out->result);
     return true;
 }
 
@@ -88,7 +105,7 @@ bool tree_broadcast(const shape *s, int number, step *out)
 {
     bool root = s->rank == s->call->root;
     if (number == 0)
-        step_down(s, s->call->root, SPAN_INPUT, out);
+        tree_step_down(s, s->call->root, SPAN_INPUT, out);
     else if (number == 1 && root)
         copy_locally(s, out, whole(s, SPAN_INPUT), whole(s, SPAN_OUTPUT));
     return number < (root ? 2 : 1);

@@ -40,8 +40,9 @@ typedef struct setting {
     const char *const *choices;
 } setting;
 
-const char *const settings_algorithm_names[] = {"auto", "direct",     "two_shot", "tree",
-                                                "ring", "broadcasts", NULL};
+const char *const settings_algorithm_names[] = {"auto",        "direct",     "two_shot", "tree",
+                                                "ring",        "broadcasts", "doubling", "halving",
+                                                "binary_tree", "relay",      NULL};
 const char *const settings_vector_names[] = {"auto", "scalar", "avx2", "avx512", "neon", NULL};
 const char *const settings_transport_names[] = {"auto", "shm", "tcp", "fabric", NULL};
 static const char *const backends[] = {"auto", "native", NULL};
@@ -57,7 +58,8 @@ static const setting table[] = {
      "how long to wait before a warning lists the missing ranks, or never", .least = MILLISECOND,
      .most = FOREVER},
     {KEY(algorithm, ALGORITHM), SETTING_CHOICE, "auto",
-     "direct, two_shot, tree, ring or broadcasts, for each host collective that has it",
+     "direct, two_shot, tree, ring, broadcasts, doubling, halving, binary_tree or relay, for each "
+     "host collective that has it",
      .choices = settings_algorithm_names},
     {KEY(transport, TRANSPORT), SETTING_CHOICE, "auto",
      "shm keeps a job on one host; tcp and fabric use the network even within a host",

@@ -21,7 +21,9 @@ enum {
     LARGE_EVERY = 61
 };
 
-static const char *const algorithms[] = {"direct", "two_shot", "tree", "ring", "broadcasts"};
+static const char *const algorithms[] = {"direct",  "two_shot",    "tree",
+                                         "ring",    "broadcasts",  "doubling",
+                                         "halving", "binary_tree", "relay"};
 
 static const char *const host_settings[] = {"algorithm=auto",
                                             "algorithm=auto slot=1KiB vector=scalar",
@@ -35,6 +37,13 @@ static const char *const host_settings[] = {"algorithm=auto",
                                             "algorithm=ring slot=1KiB",
                                             "algorithm=broadcasts",
                                             "algorithm=broadcasts slot=4KiB",
+                                            "algorithm=doubling",
+                                            "algorithm=doubling slot=1KiB",
+                                            "algorithm=halving",
+                                            "algorithm=halving slot=1KiB",
+                                            "algorithm=binary_tree slot=2KiB",
+                                            "algorithm=relay",
+                                            "algorithm=relay slot=1KiB",
                                             NULL};
 static const char *const device_settings[] = {"max_blocks=auto", "staging=64KiB",
                                               "staging=200KiB max_blocks=3", NULL};

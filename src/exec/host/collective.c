@@ -9,25 +9,26 @@ typedef struct piece {
     size_t bytes;
 } piece;
 
-static inline piece piece_of(const host *h, span s)
+static inline piece piece_of(const host *h, span whole)
 {
-    const cursor *at = &h->cursor;
-    const call *c = at->shape.call;
+    const call *c = h->cursor.shape.call;
     const reduce_type_info *type = &reduce_types[c->type];
-    size_t left = s.count > at->first ? s.count - at->first : 0;
-    size_t count = left < at->slice ? left : at->slice;
-    if (s.buffer == SPAN_PARTIAL)
-        return (piece){h->partial, count, count * type->partial_size};
-    if (s.buffer == SPAN_WIRE || count == 0)
-        return (piece){h->wire, count, count * type->size};
-    char *buffer = s.buffer == SPAN_INPUT ? (char *)c->send : c->recv;
-    return (piece){buffer + (s.offset + at->first) * type->size, count, count * type->size};
+    span s = algorithm_cut(&h->cursor.shape, whole);
+    size_t size = s.buffer == SPAN_PARTIAL ? type->partial_size : type->size;
+    if (s.count == 0)
+        return (piece){h->wire, 0, 0};
+    char *buffer = s.buffer == SPAN_INPUT     ? (char *)c->send
+                   : s.buffer == SPAN_OUTPUT  ? c->recv
+                   : s.buffer == SPAN_PARTIAL ? h->partial
+                                              : h->wire;
+    return (piece){buffer + s.offset * size, s.count, s.count * size};
 }
 
 static inline bool pair_is_over(const cursor *at, int rank)
 {
     const call *c = at->shape.call;
-    return at->first > 0 && c->send_counts && algorithm_pair_span(c, rank) <= at->first;
+    size_t first = at->shape.first;
+    return first > 0 && c->send_counts && algorithm_pair_span(c, rank) <= first;
 }
 
 static inline uint64_t place_on_loan(const cursor *at, span s, piece p, bool local)
@@ -44,7 +45,8 @@ static void weigh_buffers(host *h, const call *c)
         at->loans[SPAN_INPUT] = loan_of(c->send, extents.send * size);
     at->loans[SPAN_OUTPUT] = loan_of(c->recv, extents.recv * size);
     /* In place, the lines to be written have just been read. */
-    at->streaming = c->send != c->recv && (extents.send + extents.recv) * size > h->streaming_bytes;
+    at->streaming = c->send != c->recv && !at->algorithm->rereads &&
+                    (extents.send + extents.recv) * size > h->streaming_bytes;
 }
 
 static void begin(host *h, task *t)
@@ -54,14 +56,12 @@ static void begin(host *h, task *t)
     const reduce_type_info *type = &reduce_types[c->type];
     at->algorithm = algorithm_choose(&h->choice, c);
     at->shape.call = c;
-    at->slice = h->slot >> __builtin_ctz(at->algorithm->widens ? type->partial_size : type->size);
-    at->longest = algorithm_longest_span(at->algorithm, &at->shape);
-    at->first = 0;
+    algorithm_begin(at->algorithm, &at->shape);
     at->number = 0;
     at->phase = PHASE_PLAN;
     at->has_lent = at->streaming = false;
     at->loans[SPAN_INPUT].allowed = at->loans[SPAN_OUTPUT].allowed = false;
-    if (at->longest * type->size >= LEAST_BYTES_TO_LEND)
+    if (at->shape.longest * type->size >= LEAST_BYTES_TO_LEND)
         weigh_buffers(h, c);
 }
 
@@ -98,7 +98,7 @@ static inline outcome await_source(host *h, task *t, const transfer *from, link_
 static outcome store_sources(host *h, task *t)
 {
     cursor *at = &h->cursor;
-    const step *s = &at->step;
+    step *s = &at->step;
     bool streaming = at->streaming && s->send_count == 0;
     for (; at->index < s->source_count; at->index++) {
         const transfer *from = &s->sources[at->index];
@@ -107,6 +107,7 @@ static outcome store_sources(host *h, task *t)
             char *to = piece_of(h, s->result).data;
             if (to != p.data)
                 host_copy(h, to, p.data, p.bytes, at->streaming);
+            s->result.offset += p.count;
         } else if (!pair_is_over(at, from->peer)) {
             link_mailbox *m = NULL;
             outcome arrival = await_source(h, t, from, &m);
@@ -293,8 +294,7 @@ outcome collective_advance(host *h, task *t)
     while (at->phase != PHASE_RECALL) {
         if (at->phase == PHASE_PLAN && !plan_step(at)) {
             at->number = 0;
-            at->first += at->slice;
-            if (at->first < at->longest)
+            if (algorithm_next_slice(&at->shape))
                 return TASK_PAUSED;
             at->phase = PHASE_RECALL;
             break;

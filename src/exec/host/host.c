@@ -127,7 +127,7 @@ static const executor_ops ops = {
 static bool allocate_tables(host *h, size_t size)
 {
     h->peers = calloc(size, sizeof *h->peers);
-    h->partial = aligned_alloc(LINK_LINE_PAIR, 2 * h->slot);
+    h->partial = aligned_alloc(LINK_LINE_PAIR, (PARTIAL_SLOTS + WIRE_SLOTS) * h->slot);
     h->operands = calloc(size, sizeof *h->operands);
     h->cursor.step.sources = calloc(2 * size, sizeof(transfer));
     h->lanes = calloc(1 + 2 * size, sizeof *h->lanes);
@@ -135,7 +135,7 @@ static bool allocate_tables(host *h, size_t size)
     if (!h->peers || !h->partial || !h->operands || !h->cursor.step.sources || !h->lanes ||
         !h->busy_lanes)
         return false;
-    h->wire = h->partial + h->slot;
+    h->wire = h->partial + PARTIAL_SLOTS * h->slot;
     h->cursor.step.sends = h->cursor.step.sources + size;
     return true;
 }
@@ -152,14 +152,17 @@ rdl_status host_executor_create(roster *r, const settings *resolved, char *share
     *h = (host){
         .base = {.ops = &ops, .roster = r, .bell = &r->self->bell},
         .unit = unit,
-        .choice = {(algorithm_choice)resolved->algorithm, r->size, r->crowded},
+        .choice = {.forced = (algorithm_choice)resolved->algorithm,
+                   .size = r->size,
+                   .crowded = r->crowded,
+                   .slot = slot},
         .slot = slot,
         .streaming_bytes = cache_of_a_rank(r->size),
         .shared = shared,
         .readers = local,
         .all_local = true,
         .board = shared + board_offset(slot, r->rank),
-        .cursor.shape = {.rank = r->rank, .size = r->size},
+        .cursor.shape = {.context = &h->choice, .rank = r->rank, .size = r->size},
         .blocked_peer = -1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };

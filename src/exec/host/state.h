@@ -51,9 +51,6 @@ typedef enum phase {
 typedef struct cursor {
     const algorithm *algorithm;
     shape shape;
-    size_t first; /* the slice, in elements of every span */
-    size_t slice;
-    size_t longest;
     int number; /* of the step */
     phase phase;
     int index; /* among the step's sources, or its sends */

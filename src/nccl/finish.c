@@ -34,40 +34,42 @@ EXPORT(ncclResult_t, ncclCommFinalize, ncclComm_t comm)
 }
 
 /* The handle outlasts the wait, so that another thread can still abort work that never ends. */
-static ncclResult_t drain_and_close(ncclComm_t handle, rdl_comm **inner)
+static ncclResult_t destroy(ncclComm_t handle)
 {
     record *r = NULL;
     PASS_ON(record_find(handle, &r));
-    if (record_has_jobs(r) && group_settle(handle, &r) != ncclSuccess)
+    /* Finalizing needs nothing more of this thread, so it can be waited for even in a group. */
+    if (record_has_jobs(r) &&
+        (r->finalized ? record_settle : group_settle)(handle, &r) != ncclSuccess)
         PASS_ON(record_find(handle, &r));
-    rdl_comm *draining = r->inner;
+    rdl_comm *inner = r->inner;
+    if (!inner) {
+        (void)record_close(r);
+        return ncclSuccess;
+    }
     (void)records_unlock(ncclSuccess);
-    rdl_status status = draining ? rdl_comm_synchronize(draining) : RDL_OK;
-    if (status == RDL_INVALID_USAGE)
-        status = rdl_comm_error(draining) == RDL_OK ? status : RDL_OK;
+    rdl_status status = rdl_comm_destroy(inner);
+    ncclResult_t result = result_of(status);
+    int size = 0;
+    bool refused = status != RDL_OK && rdl_comm_size(inner, &size) == RDL_OK;
     records_lock();
-    if (status == RDL_INVALID_USAGE)
-        return report_failure(status);
-    if (atomic_load(&r->handle) == handle)
-        *inner = record_close(r);
-    return ncclSuccess;
+    if (!refused && atomic_load(&r->handle) == handle)
+        (void)record_close(r);
+    return result;
 }
 
 EXPORT(ncclResult_t, ncclCommDestroy, ncclComm_t comm)
 {
-    rdl_comm *inner = NULL;
     if (!comm)
         return ncclSuccess;
     records_lock();
-    PASS_ON(records_unlock(drain_and_close(comm, &inner)));
-    return inner ? result_of(rdl_comm_destroy(inner)) : ncclSuccess;
+    return records_unlock(destroy(comm));
 }
 
-/* On the host, work is outstanding only during a call, and then a second call is refused. */
 static bool is_at_rest(const record *r)
 {
-    return r->inner && !record_has_jobs(r) && atomic_load(&r->on_host) &&
-           rdl_comm_synchronize(r->inner) == RDL_OK;
+    bool busy = true;
+    return r->inner && !record_has_jobs(r) && rdl_comm_busy(r->inner, &busy) == RDL_OK && !busy;
 }
 
 /* Clients also abort as their ordinary way out. A rank with nothing to stop therefore only leaves,

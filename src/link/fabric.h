@@ -7,7 +7,11 @@
 #include "link/wire.h"
 
 /* One rank's endpoint. Its wires are used by one thread at a time, all of them together, but
- * fabric_wire_open() may come from another thread meanwhile. */
+ * fabric_wire_open() may come from another thread meanwhile.
+ *
+ * Data moves only while some wire of the endpoint is being called, at both ends, so a flush may
+ * wait for the peer's next call, and for its first use of that wire. A wire's socket shows no
+ * arrivals: its user polls. */
 typedef struct fabric fabric;
 
 /* What a peer needs to reach an endpoint. */
@@ -27,7 +31,9 @@ rdl_status fabric_open(const char *local, int rank, uint64_t key, fabric **opene
 void fabric_close(fabric *f);
 
 /* Both ends call this with the same `lane`, which is below 256, at about the same time. The wire
- * takes over `socket`, which carries nothing more, also if this fails. */
+ * takes over `socket`, which carries nothing more, also if this fails. It gets its buffers at first
+ * use, and they go with the endpoint: a lane to a peer is used once. Closing a wire in the middle
+ * of a stable write may break the endpoint's other wires. */
 rdl_status fabric_wire_open(fabric *f, int peer, int lane, const fabric_address *address,
                             wire *socket, wire **opened);
 

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/parse.h"
 #include "common/fail.h"
+#include "launch/environment.h"
 #include "launch/launch.h"
 #include "launch/placement.h"
 
@@ -171,16 +171,10 @@ static void run_in_this_process(const crew *all)
     free(players);
 }
 
-static bool is_set(const char *variable)
-{
-    const char *value = getenv(variable);
-    return value && !parse_is_blank(value);
-}
-
 int crew_run(crew *all)
 {
     plan *wanted = &all->wanted;
-    if (is_set("RANK") && is_set("WORLD_SIZE")) {
+    if (environment_has("RANK") && environment_has("WORLD_SIZE")) {
         run_launched(all);
         return 0;
     }

@@ -1,11 +1,14 @@
 #include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/parse.h"
 #include "commands.h"
 #include "common/fail.h"
 #include "launch/drop_in.h"
+#include "launch/environment.h"
 #include "launch/launch.h"
 #include "launch/placement.h"
 
@@ -17,13 +20,63 @@ static const char *const help[] = {
     "MASTER_ADDR, MASTER_PORT and ROUNDEL_TOKEN set. Rank 0 gets the standard input.\n"
     "The exit status is that of the first rank to fail.\n"
     "\n"
-    "  -n N               the number of ranks\n"
+    "  -n N               the number of ranks on this host\n"
     "  --bind auto|none   auto gives each rank its own cores, if there are enough (auto)\n"
     "  --grace TIME       how long ranks may go on after a failure or a signal to stop (3s)\n"
     "  --nccl             puts Roundel in the place of NCCL; without -n, PROGRAM runs once and\n"
     "                     may start ranks itself, as torchrun does\n"
-    "  --gpus N           with --nccl, LOCAL_RANK is taken modulo N (the number of GPUs)\n",
+    "  --gpus N           with --nccl, LOCAL_RANK is taken modulo N (the number of GPUs)\n"
+    "\n"
+    "For a job on several hosts, run it on each with the same -n and ROUNDEL_TOKEN. Without\n"
+    "a token, anyone who can reach the first host during start-up can join.\n"
+    "\n"
+    "  --nnodes N                 the number of hosts (1)\n"
+    "  --node-rank K              which of them this is, from 0\n"
+    "  --rendezvous HOST[:PORT]   host 0, which listens on one of the 8 ports after PORT (29500)\n",
     NULL};
+
+enum {
+    MOST_HOSTS = 1 << 20,
+    DEFAULT_PORT = 29500
+};
+
+typedef struct host_options {
+    int count;
+    int index; /* -1 until it is given */
+    const char *rendezvous;
+} host_options;
+
+static bool read_host_option(args *line, host_options *typed)
+{
+    return args_integer(line, "nnodes", 1, MOST_HOSTS, &typed->count) ||
+           args_integer(line, "node-rank", 0, MOST_HOSTS - 1, &typed->index) ||
+           args_text(line, "rendezvous", &typed->rendezvous) ||
+           args_text(line, "rdzv-endpoint", &typed->rendezvous);
+}
+
+static job_hosts hosts_from(host_options typed)
+{
+    job_hosts hosts = {.others = typed.count - 1, .port = DEFAULT_PORT};
+    const char *source = "--rendezvous";
+    if (typed.index >= typed.count)
+        refuse("--node-rank is %d, but must be less than --nnodes, which is %d", typed.index,
+               typed.count);
+    if (hosts.others > 0) {
+        if (typed.index < 0)
+            refuse("--nnodes needs --node-rank, from 0 to %d", hosts.others);
+        hosts.index = typed.index;
+        if (!typed.rendezvous) {
+            source = "ROUNDEL_RENDEZVOUS";
+            if (!environment_has(source))
+                refuse("--nnodes needs --rendezvous, with the name or address of host 0");
+            typed.rendezvous = getenv(source);
+        }
+    }
+    if (typed.rendezvous &&
+        !parse_endpoint(typed.rendezvous, hosts.first, sizeof hosts.first, &hosts.port))
+        refuse("%s is \"%s\", but must be HOST or HOST:PORT", source, typed.rendezvous);
+    return hosts;
+}
 
 static int become(char **command)
 {
@@ -34,6 +87,7 @@ static int become(char **command)
 int command_run(args *line)
 {
     job work = {.grace = LAUNCH_DEFAULT_GRACE};
+    host_options hosts = {.count = 1, .index = -1};
     int bind = true;
     bool nccl = false;
     int gpus = 0;
@@ -45,7 +99,7 @@ int command_run(args *line)
         args_answer_help(line, help);
         if (args_flag(line, "nccl"))
             nccl = true;
-        else if (!args_rank_count(line, &work.ranks) &&
+        else if (!args_rank_count(line, &work.ranks) && !read_host_option(line, &hosts) &&
                  !args_integer(line, "gpus", 1, INT_MAX, &gpus) &&
                  !args_choice(line, "bind", placement_bind_names, &bind) &&
                  !args_duration(line, "grace", &work.grace))
@@ -59,6 +113,9 @@ int command_run(args *line)
     if (!*line->next)
         refuse("a program is needed, as in `roundel run -n %d PROGRAM`",
                work.ranks ? work.ranks : 4);
+    work.hosts = hosts_from(hosts);
+    if (!work.ranks && *work.hosts.first)
+        refuse("--nnodes and --rendezvous need -n, the number of ranks on each host");
     if (nccl)
         drop_in_set_environment(gpus);
     if (!work.ranks)

@@ -83,10 +83,15 @@ static int set_port(void)
     fail("every port from %d to %d is in use", FIRST_PORT, FIRST_PORT + PORT_COUNT - 1);
 }
 
+bool environment_has(const char *name)
+{
+    const char *value = getenv(name);
+    return value && !parse_is_blank(value);
+}
+
 static void set_token(void)
 {
-    const char *given = getenv("ROUNDEL_TOKEN");
-    if (given && !parse_is_blank(given))
+    if (environment_has("ROUNDEL_TOKEN"))
         return;
     unsigned char secret[TOKEN_BYTES];
     char hex[2 * TOKEN_BYTES + 1];
@@ -96,17 +101,35 @@ static void set_token(void)
     environment_set("ROUNDEL_TOKEN", hex);
 }
 
-int environment_set_job(int ranks)
+/* Settings that a shell's profile holds for the cluster must not open this job to the network. */
+static void keep_to_loopback(void)
 {
-    environment_set_number("WORLD_SIZE", ranks);
-    environment_set_number("LOCAL_WORLD_SIZE", ranks);
     environment_set("MASTER_ADDR", "127.0.0.1");
-    set_token();
-    return set_port();
+    if (environment_has("ROUNDEL_INTERFACE"))
+        environment_set("ROUNDEL_INTERFACE", "lo");
 }
 
-void environment_set_rank(int rank)
+int environment_set_job(const job *work)
 {
-    environment_set_number("RANK", rank);
-    environment_set_number("LOCAL_RANK", rank);
+    const job_hosts *hosts = &work->hosts;
+    environment_set_number("WORLD_SIZE", work->ranks * (hosts->others + 1));
+    environment_set_number("LOCAL_WORLD_SIZE", work->ranks);
+    environment_set_number("GROUP_RANK", hosts->index);
+    unsetenv("ROUNDEL_RENDEZVOUS");
+    /* A token drawn here would differ from host to host. */
+    if (hosts->others == 0)
+        set_token();
+    if (!*hosts->first) {
+        keep_to_loopback();
+        return set_port();
+    }
+    environment_set("MASTER_ADDR", hosts->first);
+    environment_set_number("MASTER_PORT", hosts->port);
+    return -1;
+}
+
+void environment_set_rank(const job *work, int local_rank)
+{
+    environment_set_number("RANK", job_rank(work, local_rank));
+    environment_set_number("LOCAL_RANK", local_rank);
 }

@@ -2,11 +2,16 @@
 #ifndef ROUNDEL_CLI_ENVIRONMENT_H
 #define ROUNDEL_CLI_ENVIRONMENT_H
 
-/* Sets what all ranks have in common. Returns a descriptor that keeps other jobs off MASTER_PORT
- * for as long as it is open. */
-int environment_set_job(int ranks);
+#include "launch/launch.h"
 
-void environment_set_rank(int rank);
+/* Sets what all ranks have in common. If it chose MASTER_PORT, it returns a descriptor that keeps
+ * other jobs off that port for as long as it is open. Otherwise it returns -1. */
+int environment_set_job(const job *work);
+
+void environment_set_rank(const job *work, int local_rank);
+
+/* Whether a variable is set, and not blank. */
+bool environment_has(const char *name);
 
 /* These end the program on failure. */
 void environment_set(const char *name, const char *value);

@@ -75,7 +75,7 @@ int launch_explain_failure(const char *program, int error)
 
 int launch(const job *work)
 {
-    int port_claim = environment_set_job(work->ranks);
+    int port_claim = environment_set_job(work);
     sigset_t watched = signals_to_watch();
     sigset_t original;
     (void)signal(SIGCHLD, SIG_DFL);
@@ -97,7 +97,8 @@ int launch(const job *work)
     int status = await_supervisor(supervisor, relay[1], &watched, inherited);
     close(relay[0]);
     close(relay[1]);
-    close(port_claim);
+    if (port_claim >= 0)
+        close(port_claim);
     free(inherited.ids);
     return status;
 }

@@ -16,8 +16,17 @@
 /* The library names a dead rank within a second, and the others need a moment to say so. */
 #define LAUNCH_DEFAULT_GRACE (3 * SECOND)
 
+/* Where a job's hosts meet. All zeros is a job on this host alone. */
+typedef struct job_hosts {
+    int others;      /* how many there are besides this one, each with as many ranks */
+    int index;       /* of this one */
+    char first[256]; /* the name or address of host 0 */
+    uint16_t port;
+} job_hosts;
+
 typedef struct job {
-    int ranks;
+    int ranks; /* on this host */
+    job_hosts hosts;
     bool bind;
     int64_t grace; /* how long ranks may go on after a failure or a signal to stop */
 
@@ -26,6 +35,12 @@ typedef struct job {
     void (*entry)(int rank, void *context);
     void *context;
 } job;
+
+/* The job's number for a rank of this host. */
+static inline int job_rank(const job *work, int local_rank)
+{
+    return work->hosts.index * work->ranks + local_rank;
+}
 
 /* Returns the status for the program to exit with. The caller must have no other thread. */
 int launch(const job *work);

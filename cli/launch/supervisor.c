@@ -36,10 +36,10 @@ static void set_up_rank(const supervisor *s, int rank, pid_t parent)
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent)
         _exit(1);
-    environment_set_rank(rank);
+    environment_set_rank(s->work, rank);
     placement_bind(s->shares, rank);
     /* Several readers would each get a random part of the input. */
-    int nothing = rank > 0 ? open("/dev/null", O_RDONLY) : -1;
+    int nothing = job_rank(s->work, rank) > 0 ? open("/dev/null", O_RDONLY) : -1;
     if (nothing > STDIN_FILENO) {
         dup2(nothing, STDIN_FILENO);
         close(nothing);
@@ -128,7 +128,7 @@ static bool reap(supervisor *s, pid_t which)
         s->ranks[rank] = 0;
         s->running--;
         if (status != 0 && s->first_failed < 0) {
-            s->first_failed = rank;
+            s->first_failed = job_rank(s->work, rank);
             s->first_failure = status;
             start_grace(s);
         }

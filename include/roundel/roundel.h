@@ -214,8 +214,8 @@ RDL_API rdl_status rdl_unique_id_create(rdl_unique_id *id);
 RDL_API rdl_status rdl_comm_create(const rdl_unique_id *id, int size, int rank, rdl_device *device,
                                    const rdl_config *config, rdl_comm **comm);
 
-/* The same, from RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT, as `roundel run` and torchrun set
- * them. A process started without a launcher gets a communicator of one rank. */
+/* The same, from the variables that `roundel run`, torchrun, mpirun or srun has set (see
+ * docs/clusters.md). A process started without a launcher gets a communicator of one rank. */
 RDL_API rdl_status rdl_comm_create_from_env(rdl_device *device, const rdl_config *config,
                                             rdl_comm **comm);
 

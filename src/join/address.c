@@ -1,6 +1,7 @@
 #include "join/address.h"
 
 #include <arpa/inet.h>
+#include <ifaddrs.h>
 #include <netdb.h>
 #include <stdio.h>
 #include <string.h>
@@ -98,6 +99,20 @@ bool address_is_loopback(const address *a)
     if (address_is_ipv4(a))
         return a->ip[sizeof ipv4_prefix] == IN_LOOPBACKNET;
     return memcmp(a->ip, &in6addr_loopback, sizeof a->ip) == 0;
+}
+
+bool address_is_own(const address *a)
+{
+    struct ifaddrs *all = NULL;
+    bool own = address_is_loopback(a);
+    if (getifaddrs(&all) != 0)
+        return own;
+    for (const struct ifaddrs *one = all; one && !own; one = one->ifa_next) {
+        address held;
+        own = address_from_sockaddr(one->ifa_addr, &held) && is_among(a, &held, 1);
+    }
+    freeifaddrs(all);
+    return own;
 }
 
 bool address_names_loopback(const char *name)

@@ -35,6 +35,9 @@ bool address_is_any(const address *a);
 bool address_is_loopback(const address *a);
 bool address_is_ipv4(const address *a);
 
+/* Whether an interface of this host has the address. */
+bool address_is_own(const address *a);
+
 /* Whether `name` is "localhost" or a numeric loopback address. Asks no name server. */
 bool address_names_loopback(const char *name);
 

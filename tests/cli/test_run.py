@@ -46,6 +46,16 @@ class Starting(Case):
         self.assertNotIn(first.split()[1], self.succeeds(*job))
         self.assertIn(" mine\n", self.succeeds(*job, env={"ROUNDEL_TOKEN": "mine"}))
 
+    def test_ranks_learn_their_place_among_hosts(self) -> None:
+        script = "echo $RANK $LOCAL_RANK $WORLD_SIZE $MASTER_ADDR $MASTER_PORT $ROUNDEL_TOKEN"
+        third = ("--nnodes", "3", "--node_rank=2")
+        out = self.succeeds(*shell_ranks(2, script, *third, "--rendezvous", "[fd00::1]:99"))
+        self.assertCountEqual(out.splitlines(), ["4 0 6 fd00::1 99", "5 1 6 fd00::1 99"])
+        given = {"ROUNDEL_RENDEZVOUS": "head", "ROUNDEL_TOKEN": "mine"}
+        out = self.succeeds(*shell_ranks(1, script, *third), env=given)
+        self.assertEqual(out, "2 0 3 head 29500 mine\n")
+        self.fails(7, "rank 2 failed", *shell_ranks(1, "exit 7", *third), env=given)
+
     def test_arguments_after_the_program_are_its_own(self) -> None:
         out = self.succeeds(ROUNDEL, "run", "-n1", "printf", "[%s]", "--help", "a b", "", "-n")
         self.assertEqual(out, "[--help][a b][][-n]")
@@ -63,6 +73,10 @@ class Starting(Case):
             "-n 99999999999999999999 true": "from 1 to 1024",
             "-n 2 --bind tight true": "none, auto",
             "-n 2 --grace soon true": '"soon"',
+            "-n 2 --nnodes 2 --rendezvous a true": "needs --node-rank",
+            "-n 2 --nnodes 2 --node-rank 1 true": "needs --rendezvous",
+            "-n 2 --nnodes 2 --node-rank 2 true": "less than --nnodes",
+            "-n 2 --rendezvous a:b true": "HOST or HOST:PORT",
             "-n 2 --fast true": '"--fast"',
         }
         self.refuses_each(causes, ROUNDEL, "run")

@@ -106,10 +106,33 @@ TEST(names)
     assert_false(parse_is_name("", "two_shot"));
 }
 
+static void check_endpoint(const char *text, const char *expected_host, int expected_port)
+{
+    char host[16] = "";
+    uint16_t port = 1;
+    assert_int_equal(parse_endpoint(text, host, sizeof host, &port), *expected_host != '\0');
+    assert_string_equal(host, expected_host);
+    assert_int_equal(port, expected_port);
+}
+
+TEST(endpoints)
+{
+    static const char *const bad[] = {"",     ":80",    "a:",  "a:0", "a:65536",         "a:http",
+                                      "[::1", "[::1]8", "a b", "a,b", "sixteen-letters!"};
+    check_endpoint(" node7\n", "node7", 1);
+    check_endpoint("node7:29500 ", "node7", 29500);
+    check_endpoint("TCP://10.0.0.7:80", "10.0.0.7", 80);
+    check_endpoint("fd00::7", "fd00::7", 1);
+    check_endpoint("[fd00::7]", "fd00::7", 1);
+    check_endpoint("[fd00::7]:65535", "fd00::7", 65535);
+    for (size_t i = 0; i < LENGTH(bad); i++)
+        check_endpoint(bad[i], "", 1);
+}
+
 int main(void)
 {
-    const struct CMUnitTest tests[] = {cmocka_unit_test(sizes), cmocka_unit_test(durations),
+    const struct CMUnitTest tests[] = {cmocka_unit_test(sizes),    cmocka_unit_test(durations),
                                        cmocka_unit_test(integers), cmocka_unit_test(switches),
-                                       cmocka_unit_test(names)};
+                                       cmocka_unit_test(names),    cmocka_unit_test(endpoints)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

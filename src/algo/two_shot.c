@@ -70,6 +70,7 @@ bool two_shot_reduce(const shape *s, int number, step *out)
         reduce_share(s, length, SPAN_OUTPUT, out);
     } else {
         reduce_share(s, length, SPAN_WIRE, out);
+        out->result.offset = 0;
         send_to(out, s->call->root, out->result);
         out->sends_alike = true;
     }

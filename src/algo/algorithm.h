@@ -133,4 +133,9 @@ static inline size_t algorithm_pair_span(const call *c, int peer)
                                                        : c->recv_counts[peer];
 }
 
+static inline bool algorithm_pair_is_over(const shape *s, int peer)
+{
+    return s->first > 0 && s->call->send_counts && algorithm_pair_span(s->call, peer) <= s->first;
+}
+
 #endif

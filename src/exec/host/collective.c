@@ -26,9 +26,7 @@ static inline piece piece_of(const host *h, span whole)
 
 static inline bool pair_is_over(const cursor *at, int rank)
 {
-    const call *c = at->shape.call;
-    size_t first = at->shape.first;
-    return first > 0 && c->send_counts && algorithm_pair_span(c, rank) <= first;
+    return algorithm_pair_is_over(&at->shape, rank);
 }
 
 static inline uint64_t place_on_loan(const cursor *at, span s, piece p, bool local)
@@ -153,8 +151,9 @@ static outcome find_outlet(host *h, task *t, piece result, char **outlet)
     }
     if (s->send_count == 1) {
         link_mailbox *m = link_outbox(&h->peers[s->sends[0].peer].collective);
+        /* To wait for room while holding the sources would deadlock on a link of one message. */
         if (!m)
-            return task_block(t, s->sends[0].peer);
+            return TASK_DONE;
         *outlet = link_payload(m, result.bytes);
         at->packed = true;
     }

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "exec/device/gate.h"
 #include "exec/device/release.h"
 #include "exec/device/state.h"
 
@@ -73,9 +72,7 @@ static rdl_status make_events(device_executor *x)
 {
     site *here = &x->neighbours[first_rank(x->in_site)].site;
     atomic_fetch_add(&here->users, 1);
-    TRY(DEVICE(x, event_create, &x->link));
-    TRY(DEVICE(x, event_create, &x->probe));
-    TRY(DEVICE(x, event_create, &x->end));
+    TRY(order_create(&x->order, x->device, &x->pages[x->rank].keeper_bell));
     TRY(DEVICE(x, event_create, &x->messages.ready));
     device_event *done = NULL;
     if (x->rank != first_rank(x->in_site))
@@ -85,11 +82,17 @@ static rdl_status make_events(device_executor *x)
     return RDL_OK;
 }
 
+static bool is_quiet(void *owner, bool or_will_end)
+{
+    return watch_is_quiet(owner, or_will_end);
+}
+
 static rdl_status open_to_peers(device_executor *x)
 {
     rank_page *page = &x->pages[x->rank];
     TRY(DEVICE(x, pin, x->shared, x->layout.pages, &x->control_address));
-    gate_add(x);
+    x->at_gate = (gate_member){.is_quiet = is_quiet, .owner = x};
+    gate_add(&x->at_gate);
     if (has_other_processes(x) || x->rank == LEADER)
         TRY(workspace_ensure(x));
     x->exports.imports = calloc((size_t)x->size * MOST_EXPORTS, sizeof(uint64_t));

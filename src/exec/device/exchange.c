@@ -152,7 +152,7 @@ static void describe_wave(device_executor *x)
     wave->desks = x->control_address + x->layout.desks;
     wave->channels = x->control_address + x->layout.channels;
     wave->progress = x->workspace + offsetof(workspace_head, progress);
-    wave->serial = x->stream_state.capture ? 0 : atomic_fetch_add(&x->serial, 1) + 1;
+    wave->serial = x->order.state.capture ? 0 : atomic_fetch_add(&x->serial, 1) + 1;
     wave->piece_bytes = piece_bytes(x);
     wave->ranks = (uint8_t)x->size;
     wave->rank = (uint8_t)x->rank;
@@ -163,10 +163,10 @@ static rdl_status enqueue_pass(device_executor *x, bool first, bool waits, bool 
     uint64_t doorbell = control_address(x, &x->desks[x->rank].doorbell);
     const device_signal answer[] = {{DEVICE_WAIT_ANY_BIT, doorbell, 1 | KERNEL_FLAG_ABORTED},
                                     {DEVICE_WRITE_32, doorbell, 0}};
-    TRY(DEVICE(x, signal, answer + !waits, 1 + waits, x->stream));
+    TRY(DEVICE(x, signal, answer + !waits, 1 + waits, x->order.stream));
     x->messages.wave.first_pass = first;
     x->messages.wave.last_pass = last;
-    return DEVICE(x, launch_exchange, &x->messages.wave, x->stream);
+    return DEVICE(x, launch_exchange, &x->messages.wave, x->order.stream);
 }
 
 static rdl_status enqueue_all_passes(device_executor *x)
@@ -185,7 +185,7 @@ static rdl_status attend_doorbell(device_executor *x, advance *result)
     message_state *s = &x->messages;
     const exchange_desk *desk = &x->desks[x->rank];
     bool drained = false;
-    TRY(stream_drained(x, x->stream, &drained));
+    TRY(order_drained(&x->order, x->order.stream, &drained));
     if (!drained)
         return RDL_OK;
     s->wave_running = __atomic_load_n(&desk->completed, __ATOMIC_ACQUIRE) != s->wave.serial;
@@ -215,7 +215,7 @@ rdl_status exchange_advance(device_executor *x, advance *result)
     }
     describe_wave(x);
     s->wave_running = x->in_process != rank_bit(x->rank);
-    if (s->wave_running && x->stream_state.capture)
+    if (s->wave_running && x->order.state.capture)
         return error_set(RDL_UNSUPPORTED, "a graph cannot capture a message to another process "
                                           "from a process that holds several ranks");
     if (s->wave_running)

@@ -1,6 +1,8 @@
 #include "exec/device/gate.h"
 
-#include "exec/device/state.h"
+#include <pthread.h>
+
+#include "base/wait.h"
 
 #define PATIENCE SECOND
 
@@ -10,7 +12,7 @@ enum {
 
 static _Atomic int passing; /* batches being enqueued, or LOCKED */
 static pthread_mutex_t list_lock = PTHREAD_MUTEX_INITIALIZER;
-static device_executor *executors;
+static gate_member *members;
 
 static void lock_list(void)
 {
@@ -25,7 +27,7 @@ static void unlock_list(void)
 static void start_afresh(void)
 {
     atomic_store(&passing, 0);
-    executors = NULL;
+    members = NULL;
     unlock_list();
 }
 
@@ -34,23 +36,33 @@ __attribute__((constructor)) static void watch_forks(void)
     (void)pthread_atfork(lock_list, unlock_list, start_afresh);
 }
 
-void gate_add(device_executor *x)
+void gate_add(gate_member *m)
 {
     lock_list();
-    x->next_in_process = executors;
-    executors = x;
+    m->next = members;
+    members = m;
     unlock_list();
 }
 
-void gate_remove(device_executor *x)
+void gate_remove(gate_member *m)
 {
     lock_list();
-    device_executor **at = &executors;
-    while (*at && *at != x)
-        at = &(*at)->next_in_process;
+    gate_member **at = &members;
+    while (*at && *at != m)
+        at = &(*at)->next;
     if (*at)
-        *at = x->next_in_process;
+        *at = m->next;
     unlock_list();
+}
+
+bool gate_all(bool (*holds)(const gate_member *m, const void *context), const void *context)
+{
+    bool all = true;
+    lock_list();
+    for (const gate_member *m = members; m && all; m = m->next)
+        all = holds(m, context);
+    unlock_list();
+    return all;
 }
 
 void gate_enter(void)
@@ -68,17 +80,18 @@ void gate_exit(void)
     atomic_fetch_sub(&passing, 1);
 }
 
+static bool is_quiet(const gate_member *m, const void *insistent)
+{
+    return m->is_quiet(m->owner, *(const bool *)insistent);
+}
+
 bool gate_try_lock(int64_t since)
 {
     int nobody = 0;
     if (!atomic_compare_exchange_strong(&passing, &nobody, LOCKED))
         return false;
     bool insistent = clock_now() - since > PATIENCE;
-    bool quiet = true;
-    lock_list();
-    for (const device_executor *x = executors; x && quiet; x = x->next_in_process)
-        quiet = watch_is_quiet(x, insistent);
-    unlock_list();
+    bool quiet = gate_all(is_quiet, &insistent);
     if (!quiet)
         gate_unlock();
     return quiet;

@@ -8,11 +8,19 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct device_executor;
+/* An executor whose streams count. */
+typedef struct gate_member {
+    /* Whether none of them waits for a peer; with `or_will_end`, for a peer's host. */
+    bool (*is_quiet)(void *owner, bool or_will_end);
+    void *owner;
+    struct gate_member *next;
+} gate_member;
 
-/* The executors whose streams count. */
-void gate_add(struct device_executor *x);
-void gate_remove(struct device_executor *x);
+void gate_add(gate_member *m);
+void gate_remove(gate_member *m);
+
+/* Whether `holds` is true of every member in the process. None is removed meanwhile. */
+bool gate_all(bool (*holds)(const gate_member *m, const void *context), const void *context);
 
 /* Around the enqueueing of anything that waits for a peer. */
 void gate_enter(void);

@@ -4,58 +4,14 @@ enum {
     STALLED_LOOKS_BEFORE_FAILING = 6
 };
 
-static void graph_is_gone(void *held)
-{
-    atomic_fetch_sub(&((graph_state *)held)->alive, 1);
-}
-
-/* Until now `last` may have been the site's event, which graphs know nothing of. */
-static rdl_status prepare_for_graphs(device_executor *x)
-{
-    TRY(DEVICE(x, event_create, &x->graphs.captured));
-    if (x->last && x->last != x->end) {
-        TRY(own_stream_ensure(x));
-        TRY(DEVICE(x, event_wait, x->last, x->own_stream));
-        TRY(DEVICE(x, event_record, x->end, x->own_stream));
-    }
-    x->last = x->end;
-    x->graphs.ever = true;
-    return RDL_OK;
-}
-
-rdl_status graphs_open_batch(device_executor *x)
-{
-    graph_state *g = &x->graphs;
-    if (g->capture == x->stream_state.capture)
-        return g->stream_id == x->stream_state.id ? RDL_OK
-                                                  : DEVICE(x, event_wait, g->captured, x->stream);
-    if (!g->ever)
-        TRY(prepare_for_graphs(x));
-    TRY(DEVICE(x, graph_hold, graph_is_gone, g, x->stream));
-    atomic_fetch_add(&g->alive, 1);
-    bell_ring(&x->pages[x->rank].keeper_bell);
-    return DEVICE(x, graph_wait, x->end, x->stream);
-}
-
-rdl_status graphs_close_batch(device_executor *x)
-{
-    graph_state *g = &x->graphs;
-    g->capture = x->stream_state.capture;
-    g->stream_id = x->stream_state.id;
-    TRY(DEVICE(x, graph_record, x->end, x->stream));
-    return DEVICE(x, event_record, g->captured, x->stream);
-}
-
 void graphs_look(device_executor *x)
 {
     graph_state *g = &x->graphs;
-    bool passed = true;
-    if (atomic_load(&g->alive) > 0 && DEVICE(x, event_query, x->end, &passed) != RDL_OK)
-        passed = true;
+    bool busy = order_may_be_replaying(&x->order);
     uint64_t progress = watch_progress(x);
-    bool stalled = !passed && progress == g->progress;
+    bool stalled = busy && progress == g->progress;
     atomic_store(&g->stalled_looks, stalled ? atomic_load(&g->stalled_looks) + 1 : 0);
-    atomic_store(&g->busy, !passed);
+    atomic_store(&g->busy, busy);
     g->progress = progress;
 }
 

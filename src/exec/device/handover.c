@@ -10,19 +10,19 @@ static message taken;
 static rdl_status copy_across(device_executor *x, const message *to, const message *from)
 {
     device_executor *sender = x->neighbours[to->peer].executor;
-    bool one_stream = sender->device == x->device && sender->stream == x->stream;
+    bool one_stream = sender->device == x->device && sender->order.stream == x->order.stream;
     TRY(messages_match(x, to, from->signature, from->type, from->count));
-    if (sender->stream_state.capture != x->stream_state.capture)
+    if (sender->order.state.capture != x->order.state.capture)
         return error_set(RDL_UNSUPPORTED,
                          "both ends of a message within a process must be captured into one graph");
     if (!one_stream)
-        TRY(DEVICE(x, event_wait, sender->messages.ready, x->stream));
+        TRY(DEVICE(x, event_wait, sender->messages.ready, x->order.stream));
     if (to->bytes > 0 && to->where.address != from->where.address)
-        TRY(DEVICE(x, copy, to->where.address, from->where.address, to->bytes, x->stream));
+        TRY(DEVICE(x, copy, to->where.address, from->where.address, to->bytes, x->order.stream));
     if (one_stream)
         return RDL_OK;
-    TRY(DEVICE(x, event_record, x->link, x->stream));
-    return DEVICE(sender, event_wait, x->link, sender->stream);
+    TRY(DEVICE(x, event_record, x->order.link, x->order.stream));
+    return DEVICE(sender, event_wait, x->order.link, sender->order.stream);
 }
 
 /* Each change of an offer releases its side's work, and acquires the other's. */

@@ -1,7 +1,6 @@
 /* The keeper thread of exports.h. It calls the driver, which may block, so it is not the watchdog.
  */
 #include "base/thread.h"
-#include "exec/device/gate.h"
 #include "exec/device/state.h"
 
 #define FIRST_SWEEP (50 * MILLISECOND)
@@ -50,7 +49,7 @@ typedef struct lull {
 static void withdraw_if_idle(device_executor *x, lull *l)
 {
     uint64_t batches = atomic_load(&x->batches);
-    if (batches != l->batches || batches % 2 == 1 || atomic_load(&x->graphs.alive) > 0 ||
+    if (batches != l->batches || batches % 2 == 1 || atomic_load(&x->order.graphs) > 0 ||
         !watch_is_quiet(x, false))
         *l = (lull){batches, clock_now()};
     else if (clock_now() - l->since > IDLE_BEFORE_WITHDRAWAL)
@@ -70,7 +69,7 @@ static void *keep(void *argument)
         graphs_look(x);
         withdraw_if_idle(x, &idle);
         int64_t sweep = exports_sweep(x) > 0 ? period : FOREVER;
-        if (atomic_load(&x->graphs.alive) > 0)
+        if (atomic_load(&x->order.graphs) > 0)
             sweep = GRAPHS_LOOK_EVERY;
         int64_t retry = unmap_retired(x, &retired_since);
         bell_sleep(own, heard, sweep < retry ? sweep : retry);

@@ -64,7 +64,7 @@ static rdl_status list_messages(device_executor *x, const task *all_to_all)
         TRY(add(x, all_to_all, peer, true, c->send_offsets[peer], c->send_counts[peer]));
         TRY(add(x, all_to_all, peer, false, c->recv_offsets[peer], c->recv_counts[peer]));
     }
-    for (const task *t = all_to_all ? NULL : x->tasks; t; t = t->next)
+    for (const task *t = all_to_all ? NULL : x->order.tasks; t; t = t->next)
         if (call_is_message(&t->call))
             TRY(add(x, t, t->call.root, t->call.kind == RDL_SEND, 0, t->call.count));
     return RDL_OK;
@@ -100,8 +100,7 @@ static rdl_status plan(device_executor *x, const task *all_to_all)
     s->pageable = false;
     memset((void *)s->queues, 0, (size_t)x->size * sizeof s->queues[0]);
     TRY(list_messages(x, all_to_all));
-    if (s->pageable && x->stream_state.capture)
-        return error_set(RDL_INVALID_USAGE, "a graph cannot capture a call on pageable memory");
+    TRY(order_check_memory(&x->order, s->pageable));
     size_t total = 0;
     uint64_t bounce = 0;
     for (size_t i = 0; i < s->count; i++)
@@ -124,13 +123,13 @@ static rdl_status bounce(device_executor *x, bool sends, bool *bounced)
     message_state *s = &x->messages;
     *bounced = true;
     if (s->pageable) {
-        TRY(stream_drained(x, x->stream, bounced));
+        TRY(order_drained(&x->order, x->order.stream, bounced));
         TRY(roster_error(x->base.roster));
     }
     for (const message *m = s->all; *bounced && m < s->all + s->count; m++)
         if (m->bounced && m->sending == sends)
             TRY(DEVICE(x, copy, sends ? m->where.address : m->buffer,
-                       sends ? m->buffer : m->where.address, m->bytes, x->stream));
+                       sends ? m->buffer : m->where.address, m->bytes, x->order.stream));
     return RDL_OK;
 }
 
@@ -163,7 +162,7 @@ static rdl_status step_through(device_executor *x, const task *all_to_all, advan
         if (!bounced)
             return RDL_OK;
         if (x->in_process != rank_bit(x->rank))
-            TRY(DEVICE(x, event_record, s->ready, x->stream));
+            TRY(DEVICE(x, event_record, s->ready, x->order.stream));
         s->phase = MESSAGES_MOVE;
     }
     if (s->phase == MESSAGES_MOVE) {

@@ -59,7 +59,8 @@ static rdl_status reach_scalar(device_executor *x, const call *c, part *p)
         return RDL_OK;
     TRY(workspace_ensure(x));
     p->operands.scalar = x->workspace + offsetof(workspace_head, scalar);
-    return DEVICE(x, copy, p->operands.scalar, (uintptr_t)c->scalar_address, bytes, x->stream);
+    return DEVICE(x, copy, p->operands.scalar, (uintptr_t)c->scalar_address, bytes,
+                  x->order.stream);
 }
 
 static rdl_status use_staging(device_executor *x, part *p)
@@ -82,8 +83,7 @@ rdl_status part_prepare(device_executor *x, const task *t, part *p)
     *p = (part){.task = t, .operands.scalar = c->scalar};
     if (!reach_both(x, c, p))
         TRY(use_staging(x, p));
-    if (p->pageable && x->stream_state.capture)
-        return error_set(RDL_INVALID_USAGE, "a graph cannot capture a call on pageable memory");
+    TRY(order_check_memory(&x->order, p->pageable));
     if (c->scalar_address)
         TRY(reach_scalar(x, c, p));
     rank_page *page = &x->pages[x->rank];

@@ -2,11 +2,7 @@
 
 #include <stdlib.h>
 
-#include "base/thread.h"
-#include "exec/device/gate.h"
 #include "exec/device/state.h"
-
-#define TRY_IN_CALLER (50 * MILLISECOND)
 
 static void destroy_event(device_executor *x, device_event *event)
 {
@@ -33,26 +29,21 @@ static void free_the_rest(device_executor *x)
     site *here = &x->neighbours[first_rank(x->in_site)].site;
     if (atomic_fetch_sub(&here->users, 1) == 1)
         destroy_event(x, atomic_exchange(&here->done, NULL));
-    destroy_event(x, x->link);
-    destroy_event(x, x->probe);
-    destroy_event(x, x->end);
-    destroy_event(x, x->graphs.captured);
     destroy_event(x, x->messages.ready);
-    if (x->own_stream)
-        (void)DEVICE(x, stream_destroy, x->own_stream);
+    order_free(&x->order);
     segment_release(x->segment);
     free(x->exports.imports);
     free(x->messages.all);
     free(x);
 }
 
-static bool try_release(device_executor *x, int64_t since)
+static bool try_release(void *owner, int64_t since)
 {
-    bool passed = true;
-    if (atomic_load(&x->graphs.alive) > 0)
+    device_executor *x = owner;
+    if (atomic_load(&x->order.graphs) > 0)
         return false;
     exports_withdraw(x, atomic_load(&x->batches));
-    if (x->last && DEVICE(x, event_query, x->last, &passed) == RDL_OK && !passed)
+    if (!order_is_over(&x->order))
         return false;
     if (x->workspace || x->control_address || x->messages.spill_count > 0) {
         if (!gate_try_lock(since))
@@ -64,34 +55,24 @@ static bool try_release(device_executor *x, int64_t since)
     return true;
 }
 
-static void *release_later(void *argument)
+/* The watchdog is gone, and a graph may still be replayed. */
+static void look_at_replays(void *owner)
 {
-    device_executor *x = argument;
-    for (int64_t since = clock_now(); !try_release(x, since); clock_sleep(GRAPHS_LOOK_EVERY)) {
-        /* The watchdog is gone, and a graph may still be replayed. */
-        graphs_look(x);
-        if (has_other_sites(x))
-            graphs_judge_stall(x);
-        if (roster_has_failed(&x->former_roster))
-            watch_unblock(&x->base);
-    }
-    return NULL;
+    device_executor *x = owner;
+    graphs_look(x);
+    if (has_other_sites(x))
+        graphs_judge_stall(x);
+    if (roster_has_failed(&x->former_roster))
+        watch_unblock(&x->base);
 }
 
 void release_executor(executor *base)
 {
     device_executor *x = (device_executor *)base;
     keeper_stop(x);
-    gate_remove(x);
+    gate_remove(&x->at_gate);
     x->former_roster = *base->roster;
     base->roster = &x->former_roster;
-    int64_t since = clock_now();
-    for (waiter w = waiter_start(NULL, true); clock_now() - since < TRY_IN_CALLER; waiter_pause(&w))
-        if (try_release(x, since))
-            return;
-    pthread_t thread;
-    if (thread_start(&thread, "roundel-release", release_later, x) == RDL_OK)
-        (void)pthread_detach(thread);
-    else
-        (void)release_later(x);
+    x->remains = (remains){try_release, look_at_replays, x};
+    linger(&x->remains);
 }

@@ -49,7 +49,7 @@ static rdl_status write_operands(signal_list *list, device_executor *mate)
     const call *c = &p->task->call;
     const team_operands *seat = &list->x->table->seats[mate->rank].operands;
     team_operands *held = &mate->team.in_seat;
-    bool forced = mate->graphs.ever; /* a replay may have written the seat since */
+    bool forced = mate->order.ever_captured; /* a replay may have written the seat since */
     TRY(update(list, &seat->input, &held->input, p->operands.input, forced));
     TRY(update(list, &seat->output, &held->output, p->operands.output, forced));
     if (p->scalar_indirect)

@@ -4,13 +4,13 @@
 
 #include "exec/device/device_executor.h"
 #include "exec/device/exports.h"
+#include "exec/device/gate.h"
 #include "exec/device/graphs.h"
+#include "exec/device/linger.h"
 #include "exec/device/messages.h"
+#include "exec/device/order.h"
 #include "exec/device/shared.h"
 #include "exec/device/team.h"
-
-/* Calls one of the device's operations. */
-#define DEVICE(x, operation, ...) (x)->device->ops->operation((x)->device, __VA_ARGS__)
 
 /* The start of a rank's one allocation on the device. Its slots for messages follow, and then its
  * staging slot. */
@@ -82,19 +82,9 @@ typedef struct device_executor {
     uint64_t relays_address;
     uint64_t workspace;
 
-    /* The batch that is being enqueued: all of it goes on `stream`. See enqueue.c. */
-    stage stage;
-    task *tasks;
+    stream_order order;
+    stage stage; /* of the batch that is being enqueued */
     task *current;
-    rdl_stream stream;
-    device_stream_state stream_state;
-    rdl_stream own_stream;
-    device_event *link;  /* orders one stream behind another; waited for at once */
-    device_event *probe; /* see stream_drained() */
-    device_event *end;
-    device_event *last; /* passes when the rank's work is complete: `end`, its site's, or NULL */
-    uint64_t last_stream_id;
-    bool draining;
 
     team_state team;
     message_state messages;
@@ -108,7 +98,8 @@ typedef struct device_executor {
     _Atomic uint64_t serial;     /* of the latest exchange */
     _Atomic uint64_t most_bytes; /* in a buffer of any collective so far */
     _Atomic int local_blocker;
-    struct device_executor *next_in_process; /* belongs to gate.c */
+    gate_member at_gate;
+    remains remains;
 } device_executor;
 
 static inline uint64_t rank_bit(int rank)
@@ -159,15 +150,6 @@ static inline bool kernels_reach(const device_pointer *p)
 
 /* Ranks that share one process often never need theirs. */
 rdl_status workspace_ensure(device_executor *x);
-
-rdl_status own_stream_ensure(device_executor *x);
-
-/* Makes `later` wait for all that is on `earlier` now. */
-rdl_status stream_follow(device_executor *x, rdl_stream earlier, rdl_stream later);
-
-/* Whether all that was on `stream` at the first asking is complete. A copy with pageable memory
- * waits for its stream inside the driver, where no abort can end it, so this comes first. */
-rdl_status stream_drained(device_executor *x, rdl_stream stream, bool *drained);
 
 void enqueue_submit(executor *base, task *first);
 bool enqueue_poll(executor *base);

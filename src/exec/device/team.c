@@ -58,7 +58,7 @@ static rdl_status collect_parts(device_executor *x, const task *t)
         const part *p = &site_rank(x, rank)->team.part;
         if (p->task->mark.signature != t->mark.signature)
             return journal_fail_mismatch(x->base.roster, (int)rank);
-        if (site_rank(x, rank)->stream_state.capture != x->stream_state.capture)
+        if (site_rank(x, rank)->order.state.capture != x->order.state.capture)
             return error_set(RDL_UNSUPPORTED,
                              "ranks of one process on one device must be captured into one graph");
         s->args.members[rank].operands = p->operands;
@@ -80,7 +80,7 @@ static void describe_call(device_executor *x, const task *t)
     args->counter = site_rank(x, (uint64_t)first_rank(x->in_site))->workspace;
     args->seated = x->everyone & ~x->in_site;
     args->staged = s->staged;
-    args->call = x->stream_state.capture ? 0 : t->mark.number;
+    args->call = x->order.state.capture ? 0 : t->mark.number;
     args->first = 0;
     args->block_bytes = s->geometry.bytes;
     args->staged_stride = s->round_bytes;
@@ -100,19 +100,19 @@ static void describe_call(device_executor *x, const task *t)
 /* The work always goes on the first rank's stream, so that kernels follow each other closely. */
 static rdl_status gather_streams(device_executor *x)
 {
-    x->team.stream = site_rank(x, (uint64_t)first_rank(x->in_site))->stream;
+    x->team.stream = site_rank(x, (uint64_t)first_rank(x->in_site))->order.stream;
     FOR_EACH_RANK (rank, x->in_site)
-        TRY(stream_follow(x, site_rank(x, rank)->stream, x->team.stream));
+        TRY(order_follow(&x->order, site_rank(x, rank)->order.stream, x->team.stream));
     return RDL_OK;
 }
 
 static rdl_status release_streams(device_executor *x)
 {
-    device_event *done = x->stream_state.capture ? x->link : atomic_load(&site_of(x)->done);
+    device_event *done = x->order.state.capture ? x->order.link : atomic_load(&site_of(x)->done);
     TRY(DEVICE(x, event_record, done, x->team.stream));
     FOR_EACH_RANK (rank, x->in_site)
-        if (site_rank(x, rank)->stream != x->team.stream)
-            TRY(DEVICE(x, event_wait, done, site_rank(x, rank)->stream));
+        if (site_rank(x, rank)->order.stream != x->team.stream)
+            TRY(DEVICE(x, event_wait, done, site_rank(x, rank)->order.stream));
     return RDL_OK;
 }
 
@@ -121,7 +121,7 @@ static rdl_status stage_all(device_executor *x, bool inward, bool *staged)
     team_state *s = &x->team;
     *staged = true;
     if (s->pageable)
-        TRY(stream_drained(x, s->stream, staged));
+        TRY(order_drained(&x->order, s->stream, staged));
     if (roster_has_failed(x->base.roster))
         return roster_error(x->base.roster);
     FOR_EACH_RANK (rank, *staged ? s->staged : 0)
@@ -160,7 +160,7 @@ static rdl_status arrive(device_executor *x, const task *t)
     team_state *s = &x->team;
     TRY(part_prepare(x, t, &s->part));
     atomic_store_explicit(&x->waiting_call, t->mark.number, memory_order_relaxed);
-    if (has_other_sites(x) && !x->stream_state.capture)
+    if (has_other_sites(x) && !x->order.state.capture)
         atomic_store_explicit(&x->team_call, t->mark.number, memory_order_relaxed);
     /* Releases this rank's part, and acquires those of the ranks that came before. */
     uint64_t meeting = atomic_fetch_add_explicit(&site_of(x)->meeting, 1, memory_order_acq_rel) + 1;
@@ -218,7 +218,7 @@ rdl_status team_advance(device_executor *x, const task *t, advance *result)
         end_meeting(x, status);
     s->phase = TEAM_PREPARE;
     atomic_store_explicit(&x->waiting_call, 0, memory_order_relaxed);
-    if (status == RDL_OK && !x->stream_state.capture)
-        x->last = atomic_load(&site_of(x)->done);
+    if (status == RDL_OK && !x->order.state.capture)
+        x->order.last = atomic_load(&site_of(x)->done);
     return status;
 }

@@ -107,7 +107,7 @@ executor_view watch_observe(executor *base)
     uint64_t batches = relaxed(&x->batches);
     executor_view view = {
         .outstanding = true,
-        .unseen = has_other_sites(x) && atomic_load(&x->graphs.alive) > 0,
+        .unseen = has_other_sites(x) && atomic_load(&x->order.graphs) > 0,
         .progress = watch_progress(x),
         .blocker = -1,
     };

@@ -10,7 +10,7 @@ function(roundel_add_test name)
 endfunction()
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-foreach(folder reduce device unit fabric ranks cli nccl)
+foreach(folder reduce device algo unit fabric ranks cli nccl)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

@@ -5,11 +5,10 @@
 
 enum {
     /* Up to here every rank is a power of two away, so direct messages need no more connections. */
-    MOST_RANKS_FOR_DIRECT = 4,
-    NS_A_US = 1000
+    MOST_RANKS_FOR_DIRECT = 4
 };
 
-/* No choice changes beyond these, and within them nothing below overflows. */
+/* Larger values count as these, so that nothing below overflows. */
 static const int64_t most_bytes = INT64_C(1) << 34;
 static const int64_t most_latency = INT64_C(1000000000);
 
@@ -49,16 +48,6 @@ static load load_of(const algorithm_context *context, const call *c)
     };
 }
 
-static int64_t network(int64_t bytes)
-{
-    return bytes * NS_A_US / COST_NETWORK_BYTES_A_US;
-}
-
-static int64_t memory(int64_t bytes)
-{
-    return bytes * NS_A_US / COST_MEMORY_BYTES_A_US;
-}
-
 static int64_t pieces(int64_t bytes, int64_t each)
 {
     return bytes > each ? (bytes + each - 1) / each : 1;
@@ -67,8 +56,8 @@ static int64_t pieces(int64_t bytes, int64_t each)
 /* One pass through so many levels, with a message of `bytes` at each. */
 static int64_t levels(const load *l, int near, int far, int64_t bytes)
 {
-    return near * (COST_SHARED_LATENCY_NS + 2 * memory(bytes)) +
-           far * (l->hop + network(bytes) + memory(bytes));
+    return near * (COST_SHARED_LATENCY_NS + 2 * cost_memory(bytes)) +
+           far * (l->hop + cost_network(bytes) + cost_memory(bytes));
 }
 
 /* The share of `bytes` that halving moves in so many levels. */
@@ -83,15 +72,16 @@ static int64_t halving(const load *l)
     int64_t both_ways = (l->near > 0 ? l->wide : (l->wide + l->bytes) / 2) + l->bytes;
     int64_t crossing = halved(both_ways, l->far) + (l->haunted ? both_ways / 2 : 0);
     return pieces(l->wide, 2 * l->slot) * levels(l, 2 * l->near, 2 * l->far + l->haunted, 0) +
-           network(crossing) + 2 * memory(halved(both_ways, l->near)) + memory(crossing >> l->near);
+           cost_network(crossing) + 2 * cost_memory(halved(both_ways, l->near)) +
+           cost_memory(crossing >> l->near);
 }
 
 /* Every rank is a host here. A reduce costs its root what an all-reduce costs every rank. */
 static algorithm_choice for_reduction_among_few(const load *l)
 {
     int64_t others = l->bytes * (l->ranks - 1);
-    int64_t direct = l->hop + network(others) + memory(l->bytes * l->ranks);
-    int64_t two_shot = 2 * (l->hop + network(others / l->ranks)) + memory(l->bytes);
+    int64_t direct = l->hop + cost_network(others) + cost_memory(l->bytes * l->ranks);
+    int64_t two_shot = 2 * (l->hop + cost_network(others / l->ranks)) + cost_memory(l->bytes);
     return l->bytes <= l->slot && direct <= two_shot ? ALGORITHM_DIRECT : ALGORITHM_TWO_SHOT;
 }
 
@@ -113,7 +103,7 @@ static algorithm_choice for_broadcast(const load *l)
 {
     if (l->bytes <= l->slot)
         return ALGORITHM_TREE;
-    int64_t rest = network(l->bytes - l->slot);
+    int64_t rest = cost_network(l->bytes - l->slot);
     int64_t ring = levels(l, l->ranks - l->hosts, l->hosts - 1, l->slot) + rest;
     int64_t tree = levels(l, l->near, l->far, 2 * l->slot) + 2 * rest;
     return ring <= tree ? ALGORITHM_RING : ALGORITHM_BINARY_TREE;
@@ -125,9 +115,9 @@ static algorithm_choice for_all_gather(const load *l)
     if (l->bytes <= l->slot)
         return ALGORITHM_DOUBLING;
     int64_t block = l->bytes / l->ranks;
-    int64_t ring = levels(l, l->ranks - l->hosts, l->hosts, 0) + network(l->bytes);
-    int64_t doubling =
-        (l->far + pieces(l->bytes, l->slot)) * l->hop + network(l->bytes) * (l->ranks / l->hosts);
+    int64_t ring = levels(l, l->ranks - l->hosts, l->hosts, 0) + cost_network(l->bytes);
+    int64_t doubling = (l->far + pieces(l->bytes, l->slot)) * l->hop +
+                       cost_network(l->bytes) * (l->ranks / l->hosts);
     return 2 * block > l->slot || ring <= doubling ? ALGORITHM_RING : ALGORITHM_DOUBLING;
 }
 

@@ -9,9 +9,20 @@
 enum {
     COST_MESSAGE_NS = 2000, /* a rank's own work to send, or to receive, over the network */
     COST_SHARED_LATENCY_NS = 300,
-    COST_NETWORK_BYTES_A_US = 3000, /* for all the ranks of a host together */
-    COST_MEMORY_BYTES_A_US = 10000  /* for each rank, to copy or to reduce */
+    COST_NETWORK_BYTES_A_NS = 3, /* for all the ranks of a host together */
+    COST_MEMORY_BYTES_A_NS = 10  /* for each rank, to copy or to reduce */
 };
+
+/* Both give nanoseconds. */
+static inline int64_t cost_network(int64_t bytes)
+{
+    return bytes / COST_NETWORK_BYTES_A_NS;
+}
+
+static inline int64_t cost_memory(int64_t bytes)
+{
+    return bytes / COST_MEMORY_BYTES_A_NS;
+}
 
 algorithm_choice cost_cheapest(const algorithm_context *context, const call *c);
 

@@ -16,6 +16,7 @@ int suite_run(const test_case *cases, size_t count, const char *pattern)
 {
     struct CMUnitTest *tests = calloc(count, sizeof *tests);
     CHECK(tests);
+    CHECK(setenv("ROUNDEL_INTERFACE", "lo", 0) == 0);
     for (size_t i = 0; i < count; i++)
         tests[i] = (struct CMUnitTest){cases[i].name, run_case, .initial_state = (void *)&cases[i]};
     if (pattern)

@@ -7,8 +7,8 @@ set(specs group_identity config all_reduce broadcast all_gather all_gather_v red
 list(TRANSFORM suites REPLACE "(.+)" "test_\\1.c" OUTPUT_VARIABLE suite_sources)
 add_executable(ranks main.c ${suite_sources}
   harness/calls.c harness/check.c harness/coordinate.c harness/cuda_driver.c harness/failure.c
-  harness/log.c harness/memory.c harness/proc.c harness/runner.c harness/supervisor.c
-  harness/worker.c
+  harness/log.c harness/memory.c harness/network.c harness/proc.c harness/runner.c
+  harness/supervisor.c harness/worker.c
   property/attempt.c property/float_mode.c property/oracle.c property/trial.c)
 target_link_libraries(ranks PRIVATE roundel ${CMOCKA_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
 

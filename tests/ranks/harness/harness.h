@@ -68,6 +68,7 @@ typedef struct scenario {
     bool unjoined;        /* the body makes the communicator */
     bool fails;           /* the communicator ends with an error */
     bool logs;            /* standard error goes to logged() */
+    bool one_host;        /* left out over a network */
     bool unsanitized;     /* skipped under sanitizers, which distort or slow what it looks at */
 } scenario;
 

@@ -9,6 +9,7 @@
 
 #include <cmocka.h>
 
+#include "network.h"
 #include "supervisor.h"
 
 enum {
@@ -41,6 +42,8 @@ static const char *const layout_names[] = {
 
 static bool parse_options(int argc, char **argv)
 {
+    const char *settings = NULL;
+    const char *hosts = NULL;
     int i = 1;
     for (; i < argc && argv[i][0] == '-'; i++) {
         if (strcmp(argv[i], "--cuda") == 0)
@@ -49,12 +52,16 @@ static bool parse_options(int argc, char **argv)
             options.list = true;
         else if (strcmp(argv[i], "--limit") == 0 && i + 1 < argc)
             options.limit_seconds = strtod(argv[++i], NULL);
+        else if (strcmp(argv[i], "--with") == 0 && i + 1 < argc)
+            settings = argv[++i];
+        else if (strcmp(argv[i], "--hosts") == 0 && i + 1 < argc)
+            hosts = argv[++i];
         else
             return false;
     }
     options.patterns = argv + i;
     options.pattern_count = argc - i;
-    return options.limit_seconds > 0;
+    return options.limit_seconds > 0 && network_choose(settings, hosts);
 }
 
 static bool is_wanted(const char *name)
@@ -84,7 +91,8 @@ static void add_suite(const suite *from)
     for (const scenario *s = from->scenarios; s < from->scenarios + from->count; s++)
         for (unsigned where = HOST; where <= CUDA; where *= 2)
             for (unsigned how = PROCESSES; how <= ONE_THREAD; how *= 2)
-                if ((where & s->places & options.places) && (how & s->layouts))
+                if ((where & s->places & options.places) && (how & s->layouts) &&
+                    !(s->one_host && network_is_used()))
                     add_sizes(from->name, (job){.scenario = s, .place = where, .layout = how});
 }
 
@@ -143,9 +151,13 @@ int run_suites(const suite *const *suites, size_t count, int argc, char **argv)
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     if (!parse_options(argc, argv)) {
         printf(
-            "usage: %s [--cuda] [--list] [--limit SECONDS] [PATTERN]...\n"
+            "usage: %s [--cuda] [--list] [--limit SECONDS] [--with SETTINGS] [--hosts DIGITS]\n"
+            "       [PATTERN]...\n"
             "Runs the tests whose names match a shell pattern, such as 'spec.*/host/*', or all.\n"
-            "They run on the host and the cpu device, or with --cuda on the GPU instead.\n",
+            "They run on the host and the cpu device, or with --cuda on the GPU instead.\n"
+            "--with gives all of them settings, such as 'transport=tcp tls=on'. Under\n"
+            "bench/hosts.sh, --hosts 001 puts ranks 0, 1, 3, 4, ... on one host and 2, 5, ... on\n"
+            "another.\n",
             argv[0]);
         return EXIT_USAGE;
     }
@@ -164,6 +176,8 @@ int run_suites(const suite *const *suites, size_t count, int argc, char **argv)
         printf("skipped: there is no CUDA device\n");
         return EXIT_SKIPPED;
     }
+    if (network_is_used() && !network_is_supported())
+        return EXIT_SKIPPED;
     if (!supervisor_start()) {
         perror("cannot set up the harness");
         return EXIT_FAILURE;

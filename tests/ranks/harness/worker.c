@@ -5,6 +5,7 @@
 
 #include "board.h"
 #include "memory.h"
+#include "network.h"
 
 rdl_config *config_from(const char *settings)
 {
@@ -56,7 +57,7 @@ void set_launcher_variables(const rank *me)
     set_number_variable("RANK", me->index);
     set_number_variable("WORLD_SIZE", me->size);
     set_number_variable("MASTER_PORT", board->port);
-    CHECK_EQUAL(setenv("MASTER_ADDR", "127.0.0.1", 1), 0);
+    CHECK_EQUAL(setenv("MASTER_ADDR", network_first_host(), 1), 0);
 }
 
 rdl_comm *duplicate(const rank *me, const char *settings)
@@ -133,6 +134,7 @@ static void run_job(const job *j, int worker)
     int count = first + ranks_per_worker(j) <= j->size ? ranks_per_worker(j) : j->size - first;
     int thread_count = j->layout == ONE_THREAD ? 1 : count;
     become_rank(first);
+    network_enter_host(first);
     for (int r = 0; r < count; r++)
         ranks[r] = new_rank(j, first + r);
     if ((j->layout == THREADS || j->layout == ONE_THREAD) && !j->scenario->unjoined)

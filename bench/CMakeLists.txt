@@ -7,3 +7,6 @@ endforeach()
 add_executable(roundel-simulate simulate/main.c simulate/simulation.c)
 target_link_libraries(roundel-simulate PRIVATE roundel_algo roundel_reduce roundel_base
                                                roundel_harness)
+
+add_executable(roundel-delay-line delay_line.c)
+target_link_libraries(roundel-delay-line PRIVATE roundel_harness)

@@ -5,6 +5,8 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
+from comparison import roundel_over_tcp, tcp_interface
+
 
 class UnusableMpiError(Exception):
     """A prefix holds no MPI that the comparison can run."""
@@ -12,12 +14,13 @@ class UnusableMpiError(Exception):
 
 @dataclass(frozen=True)
 class Family:
-    """What the releases of one MPI have in common. Messages go through shared memory only."""
+    """What the releases of one MPI have in common."""
 
     banners: tuple[str, ...]  # `mpiexec --version` prints one of these
     libraries: tuple[str, ...]
     options: tuple[str, ...]
-    settings: dict[str, str]  # "{prefix}" stands for the installation's
+    settings: dict[str, str]  # for shared memory alone; "{prefix}" stands for the installation's
+    tcp_settings: dict[str, str]  # on top, to use TCP alone on "{interface}"
     crowded_settings: dict[str, str]  # on top, when ranks outnumber CPUs
 
 
@@ -34,6 +37,7 @@ OPEN_MPI = Family(
         # Without this, version 4 will not start on a host that has no ssh.
         "OMPI_MCA_plm_rsh_agent": "false",
     },
+    tcp_settings={"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "{interface}"},
     crowded_settings={"OMPI_MCA_mpi_yield_when_idle": "1"},
 )
 
@@ -42,6 +46,13 @@ MPICH = Family(
     libraries=("libmpi.so.12", "libmpich.so.12"),
     options=("-launcher", "fork", "-iface", "lo"),
     settings={"UCX_TLS": "self,sm", "FI_TCP_IFACE": "lo", "FI_SOCKETS_IFACE": "lo"},
+    tcp_settings={
+        "MPIR_CVAR_NOLOCAL": "1",
+        "UCX_TLS": "self,tcp",
+        "UCX_NET_DEVICES": "{interface}",
+        "FI_PROVIDER": "tcp",
+        "FI_TCP_IFACE": "{interface}",
+    },
     # The ch3 device heeds the first of these, and ch4 the other two.
     crowded_settings={
         "MPIR_CVAR_POLLS_BEFORE_YIELD": "1",
@@ -55,6 +66,13 @@ INTEL_MPI = Family(
     libraries=("libmpi.so.12",),
     options=("-launcher", "fork", "-iface", "lo"),
     settings={"I_MPI_ROOT": "{prefix}", "I_MPI_FABRICS": "shm"},
+    tcp_settings={
+        "I_MPI_FABRICS": "ofi",
+        # Its collectives would still go through shared memory.
+        "I_MPI_COLL_INTRANODE": "pt2pt",
+        "FI_PROVIDER": "tcp",
+        "FI_TCP_IFACE": "{interface}",
+    },
     crowded_settings={"I_MPI_THREAD_YIELD": "2", "I_MPI_SPIN_COUNT": "1"},
 )
 
@@ -70,6 +88,7 @@ class Installation:
     launcher: Path
     library: Path
     family: Family
+    over_tcp: bool
 
     def command(self, ranks: int, program: Path) -> list[str]:
         launch = [str(self.launcher), *self.family.options, "-n", str(ranks)]
@@ -79,9 +98,14 @@ class Installation:
         """The best settings that we know. The caller's environment overrides them."""
         crowded = ranks > len(os.sched_getaffinity(0))
         best = MALLOC_SETTINGS | self.family.settings
+        if self.over_tcp:
+            best |= self.family.tcp_settings | roundel_over_tcp()
+            # MPICH prefers UCX, but libfabric is faster, and a build without it fails if asked.
+            if self.family is MPICH and b"libfabric.so" in self.library.read_bytes():
+                best["MPIR_CVAR_CH4_NETMOD"] = "ofi"
         best |= self.family.crowded_settings if crowded else {}
         return {
-            name: os.environ.get(name, value.format(prefix=self.prefix))
+            name: os.environ.get(name, value.format(prefix=self.prefix, interface=tcp_interface()))
             for name, value in best.items()
         }
 
@@ -107,8 +131,8 @@ def find_library(prefix: Path, family: Family) -> Path:
     raise UnusableMpiError(f"there is no {' or '.join(family.libraries)} under {prefix}/lib")
 
 
-def find_installation(prefix: Path) -> Installation:
+def find_installation(prefix: Path, over_tcp: bool) -> Installation:
     prefix = prefix.absolute()
     launcher = prefix / "bin" / "mpiexec"
     family = find_family(launcher)
-    return Installation(prefix, launcher, find_library(prefix, family), family)
+    return Installation(prefix, launcher, find_library(prefix, family), family, over_tcp)

@@ -7,11 +7,11 @@
 
 static const char *const help[] = {
     "usage: roundel bench [OPERATION...] [OPTION...]\n"
-    "       roundel bench startup [-n N] [--device KIND] [--size SIZE] [--json]\n"
+    "       roundel bench startup [OPERATION...] [-n N] [--device KIND] [--size SIZE] [--json]\n"
     "\n"
     "Times collectives and checks their results: by default on the host, from 8 B to 128 MiB\n"
     "by a factor of 4. `startup` measures the time to make a communicator, a rank's own memory\n"
-    "after a large call of each kind, and the CPU that an idle communicator uses.\n"
+    "and sockets after a large call of each kind, and the CPU that an idle communicator uses.\n"
     "\n",
     plan_call_help, plan_place_help, crew_help, NULL};
 
@@ -34,8 +34,8 @@ int command_bench(args *line)
             args_refuse_next(line);
         }
     }
-    if (startup && (all.wanted.operations || all.wanted.in_place))
-        refuse("startup makes every call itself, so it takes no operation and no --in-place");
+    if (startup && !all.wanted.operations)
+        all.wanted.operations = (1U << OPERATION_COUNT) - 1;
     if (startup && all.wanted.ranks_as != AS_PROCESSES)
         refuse("startup needs --ranks-as processes, to tell the ranks' memory apart");
     plan_finish(&all.wanted);

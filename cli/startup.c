@@ -1,9 +1,11 @@
 #include "startup.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "common/clock.h"
 #include "common/fail.h"
@@ -25,6 +27,7 @@ typedef enum figure {
     PSS,
     RSS,
     GPU_MEMORY,
+    SOCKETS,
     IDLE_CPU,
     FIGURE_COUNT
 } figure;
@@ -40,6 +43,7 @@ static const struct {
     [PSS] = {"host_pss_mib", MIB, ON_HOST},
     [RSS] = {"host_rss_mib", MIB, ON_HOST},
     [GPU_MEMORY] = {"gpu_mib", MIB, ON_CUDA},
+    [SOCKETS] = {"sockets", 1, ON_HOST},
     [IDLE_CPU] = {"idle_cpu_percent", IDLING / 100.0, ON_HOST},
 };
 
@@ -65,14 +69,29 @@ static void add_host_memory(int sign, int64_t *figures)
     (void)fclose(file);
 }
 
+static int count_sockets(void)
+{
+    int count = 0;
+    DIR *folder = opendir("/proc/self/fd");
+    if (!folder)
+        fail("cannot read /proc/self/fd: %s", strerror(errno));
+    for (const struct dirent *entry = readdir(folder); entry; entry = readdir(folder)) {
+        struct stat file;
+        count += fstatat(dirfd(folder), entry->d_name, &file, 0) == 0 && S_ISSOCK(file.st_mode);
+    }
+    closedir(folder);
+    return count;
+}
+
 /* Called with -1 before a step and +1 after it, while all ranks stand still. The driver tells only
  * the whole GPU's memory, so each of its ranks is charged an equal part. */
-static void add_memory(bench *part, int sign, int64_t *figures)
+static void add_resources(bench *part, int sign, int64_t *figures)
 {
     const plan *wanted = part->wanted;
     const player *self = part->players;
     team_barrier(&part->members);
     add_host_memory(sign, figures);
+    figures[SOCKETS] += sign * count_sockets();
     if (wanted->device == ON_CUDA) {
         int ordinal = player_ordinal(wanted, self->rank);
         int sharers = (wanted->ranks - 1 - ordinal) / wanted->device_count + 1;
@@ -87,11 +106,11 @@ static void open_device(bench *part, int64_t *figures)
     player *self = part->players;
     if (part->wanted->device == ON_CUDA)
         self->gpu = cuda_open(player_ordinal(part->wanted, self->rank));
-    add_memory(part, -1, figures);
+    add_resources(part, -1, figures);
     int64_t start = team_start_together(&part->members);
     self->device = player_device(part->wanted, self->rank);
     figures[DEVICE_GET] = now() - start;
-    add_memory(part, +1, figures);
+    add_resources(part, +1, figures);
     start = team_start_together(&part->members);
     player_equip(self, part->wanted, NULL);
     figures[STREAM_CREATE] = now() - start;
@@ -100,6 +119,8 @@ static void open_device(bench *part, int64_t *figures)
 static void call_each_operation(const bench *part, buffers *space)
 {
     for (int operation = 0; operation < OPERATION_COUNT; operation++) {
+        if (!plan_includes(part->wanted, (rdl_collective)operation))
+            continue;
         shape call = plan_shape(part->wanted, (rdl_collective)operation, space->bytes);
         workload work = workload_create(&call, space);
         for (int round = 0; round < ROUNDS; round++) {
@@ -156,7 +177,7 @@ static void print_table(const bench *part, int64_t (*table)[FIGURE_COUNT])
     record_integer(document, "bytes", (int64_t)plan_largest_size(wanted));
     record_figures(wanted, document, table[wanted->ranks]);
     if (!document) {
-        printf("# Memory is the growth after calls of every kind on %zu bytes, buffers aside.\n",
+        printf("# Memory and sockets are the growth after calls on %zu bytes, buffers aside.\n",
                plan_largest_size(wanted));
         print_line(wanted, "# rank", NULL);
     }
@@ -201,10 +222,10 @@ void startup_measure(bench *part, void *context)
     buffers_poison(&space, space.send.address, space.bytes);
     buffers_poison(&space, space.recv.address, space.bytes);
 
-    add_memory(part, -1, figures);
+    add_resources(part, -1, figures);
     figures[COMM_CREATE] = player_connect(self, &part->members);
     call_each_operation(part, &space);
-    add_memory(part, +1, figures);
+    add_resources(part, +1, figures);
     figures[IDLE_CPU] = idle_cpu_time();
 
     report_figures(part, figures);

@@ -35,6 +35,10 @@ class WithMpi(Case):
         out = self.succeeds(*DRIVER, "all", "--size", "256K", *options)
         self.assertEqual(len(table_rows(out)), 10)
 
+    def test_over_tcp(self) -> None:
+        report = self.document(*DRIVER, "--tcp", "--sizes", "8,1M")
+        self.assertEqual((report["transport"], len(report["best"])), ("tcp", 2))
+
 
 class Driver(Case):
     def setUp(self) -> None:
@@ -72,6 +76,9 @@ class Driver(Case):
         out = self.succeeds(*show, "-n", crowd)
         self.assertIn("MALLOC_MMAP_MAX_=0 ", out)
         self.assertIn("yield_when_idle=1 ", out)
+        for setting in ("btl=self,tcp ", "btl_tcp_if_include=lo ", "ROUNDEL_TRANSPORT=tcp "):
+            self.assertNotIn(setting, out)
+            self.assertIn(setting, self.succeeds(*show, "--tcp"))
         own = {"OMPI_MCA_mpi_yield_when_idle": "0"}
         self.assertIn("yield_when_idle=0 ", self.succeeds(*show, "-n", crowd, env=own))
 

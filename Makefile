@@ -4,6 +4,7 @@
 #   make demo [TEXT=file]   trains a small model on several ranks, then times all-reduce
 #   make deps               installs what `test`, `lint` and `format` need
 #   make test [TESTS=regex] runs the tests, or those whose names match
+#   make test-slow          runs the slower tests of networks and launchers
 #   make lint               checks the format, and runs clang-tidy, shellcheck, ruff and mypy
 #   make format             rewrites the code in the project's format
 #   make clean              removes the build tree
@@ -17,7 +18,7 @@ CONFIGURE = cmake -S . -B "$(BUILD)" $(CMAKE_FLAGS)
 # The make that CMake starts gets its own job count, and not this one's flags.
 COMPILE = MAKEFLAGS=-s cmake --build "$(BUILD)" --parallel $(JOBS)
 
-.PHONY: all demo deps with-tests test lint format clean
+.PHONY: all demo deps with-tests test test-slow lint format clean
 .NOTPARALLEL:
 
 all:
@@ -37,6 +38,9 @@ with-tests:
 test: with-tests
 	ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error \
 	    $(if $(TESTS),-R "$$TESTS") $(CTEST_FLAGS)
+
+test-slow: CTEST_FLAGS += -C slow -L slow
+test-slow: test
 
 # clang-tidy needs the headers that the build generates.
 lint: with-tests

@@ -6,11 +6,21 @@ endif()
 # A test that cannot run on this machine exits with 77, which CTest reports as skipped.
 function(roundel_add_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 240)
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 240
+                                          ENVIRONMENT ROUNDEL_INTERFACE=lo)
 endfunction()
 
+# Only `make test-slow` runs these.
+function(roundel_add_slow_test name)
+  roundel_add_test(${name} ${ARGN} CONFIGURATIONS slow)
+  set_tests_properties(${name} PROPERTIES LABELS slow)
+endfunction()
+
+# Put before a test's command, this runs it on the first of four hosts made of namespaces.
+set(on_four_hosts ${PROJECT_SOURCE_DIR}/bench/hosts.sh 4)
+
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-foreach(folder reduce device algo unit fabric ranks cli nccl)
+foreach(folder reduce device algo unit fabric ranks cli hosts nccl)
   if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

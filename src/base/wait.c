@@ -2,6 +2,7 @@
 
 #include <limits.h>
 #include <linux/futex.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -16,8 +17,9 @@ enum {
     YIELDS_BETWEEN_CLOCK_READS = 8
 };
 
-static struct timespec timespec_of(int64_t duration)
+struct timespec clock_timespec(int64_t duration)
 {
+    duration = duration > 0 ? duration : 0;
     return (struct timespec){.tv_sec = duration / SECOND, .tv_nsec = duration % SECOND};
 }
 
@@ -36,7 +38,7 @@ int64_t clock_deadline(int64_t duration)
 
 void clock_sleep(int64_t duration)
 {
-    struct timespec span = timespec_of(duration);
+    struct timespec span = clock_timespec(duration);
     (void)nanosleep(&span, NULL);
 }
 
@@ -61,7 +63,7 @@ uint32_t bell_listen(bell *b)
 
 void bell_sleep(bell *b, uint32_t heard, int64_t duration)
 {
-    struct timespec span = timespec_of(duration);
+    struct timespec span = clock_timespec(duration);
     (void)syscall(SYS_futex, &b->rings, FUTEX_WAIT, heard, duration == FOREVER ? NULL : &span, NULL,
                   0);
 }
@@ -70,7 +72,9 @@ static void nap(waiter *w)
 {
     int64_t longest = w->bell ? LONGEST_NAP_WITH_BELL : LONGEST_NAP_WITHOUT_BELL;
     if (!w->bell) {
-        clock_sleep(w->nap);
+        struct timespec span = clock_timespec(w->nap < longest ? w->nap : longest);
+        struct pollfd readable = {.fd = w->socket ? *w->socket : -1, .events = POLLIN};
+        (void)ppoll(&readable, 1, &span, NULL);
     } else if (!w->listening) {
         /* The caller checks its condition once more between listening and sleeping. */
         w->heard = bell_listen(w->bell);

@@ -5,6 +5,7 @@
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <time.h>
 
 #define CACHE_LINE 64
 #define MICROSECOND INT64_C(1000)
@@ -18,6 +19,7 @@ int64_t clock_now(void);
 /* The time `duration` from now, which may be FOREVER. */
 int64_t clock_deadline(int64_t duration);
 void clock_sleep(int64_t duration);
+struct timespec clock_timespec(int64_t duration);
 
 /* Wakes sleepers in any process that maps it. All zeros is a valid bell. */
 typedef struct bell {
@@ -50,6 +52,8 @@ typedef struct waiter {
     bool listening;
     int64_t yield_until;
     int64_t nap;
+    const int
+        *socket; /* without a bell: a sleep also ends when this is readable, unless it is -1 */
 } waiter;
 
 /* Spinning only pays when the rank being waited for has a core of its own. */

@@ -1,5 +1,7 @@
 /* What this build is, and what it can do on this machine. */
 #include "device/device.h"
+#include "join/net/network.h"
+#include "link/fabric.h"
 #include "reduce/reduce.h"
 
 #define TEXT(number) #number
@@ -16,10 +18,11 @@ typedef struct feature {
     const char *detail;
 } feature;
 
-static feature device_feature(const char *name, rdl_device_kind kind)
+#define IN_STREAM_ORDER "collectives in stream order"
+
+static feature feature_unless(const char *name, const char *absence, const char *detail)
 {
-    const char *absence = device_absence(kind);
-    return (feature){name, !absence, absence ? absence : "collectives in stream order"};
+    return (feature){name, !absence, absence ? absence : detail};
 }
 
 static feature feature_at(size_t index)
@@ -30,11 +33,15 @@ static feature feature_at(size_t index)
     case 1:
         return (feature){"transport shm", true, "shared memory between the ranks of one host"};
     case 2:
-        return (feature){"transport tcp", false, "this version runs on one host"};
+        return feature_unless("transport tcp", network_absence(), "IPv4 and IPv6, and TLS 1.3");
     case 3:
-        return device_feature("cuda", RDL_DEVICE_CUDA);
+        return feature_unless("transport fabric",
+                              network_absence() ? network_absence() : fabric_absence(),
+                              "libfabric");
     case 4:
-        return device_feature("hip", RDL_DEVICE_HIP);
+        return feature_unless("cuda", device_absence(RDL_DEVICE_CUDA), IN_STREAM_ORDER);
+    case 5:
+        return feature_unless("hip", device_absence(RDL_DEVICE_HIP), IN_STREAM_ORDER);
     default:
         return (feature){.name = NULL};
     }

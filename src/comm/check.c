@@ -66,11 +66,11 @@ static bool is_in_place(const call *c, int rank)
 }
 
 /* Reading through the kernel turns a fault into an error. */
-static bool is_readable(const char *address)
+static bool is_readable(const char *pointer)
 {
     char byte = 0;
     struct iovec to = {&byte, 1};
-    struct iovec from = {(void *)address, 1};
+    struct iovec from = {(void *)pointer, 1};
     return process_vm_readv(getpid(), &to, 1, &from, 1, 0) == 1 || errno != EFAULT;
 }
 

@@ -9,8 +9,9 @@
 
 typedef struct communicator {
     roster roster;
-    executor *executor; /* runs the user's calls */
-    executor *host;     /* the same one, or on a device the one for the library's own exchanges */
+    struct network *network; /* owned here; the roster has it only if there are several hosts */
+    executor *executor;      /* runs the user's calls */
+    executor *host; /* the same one, or on a device the one for the library's own exchanges */
     rdl_device *device;
     watchdog watchdog;
     operator_table operators;

@@ -19,7 +19,7 @@ rdl_status rdl_comm_create(const rdl_unique_id *id, int size, int rank, rdl_devi
                                     .device = device,
                                     .settings = &resolved,
                                     .start_timeout = resolved.timeout};
-    TRY(invitation_from_id(id, &request.invitation));
+    TRY(invitation_from_id(id, &resolved, size == 1, &request.invitation));
     return communicator_create(&request, comm);
 }
 
@@ -31,6 +31,9 @@ rdl_status rdl_comm_create_from_env(rdl_device *device, const rdl_config *config
     TRY(settings_resolve(config, &resolved));
     communicator_request request = {
         .device = device, .settings = &resolved, .start_timeout = resolved.timeout};
+    /* Ranks count their communicators alike, so what can be refused comes before the count. */
+    request.size = 1;
+    TRY(communicator_check_request(&request));
     TRY(invitation_from_launcher(&resolved, &request.invitation, &request.rank, &request.size));
     return communicator_create(&request, comm);
 }
@@ -102,8 +105,8 @@ rdl_status rdl_comm_create_all(int size, rdl_device *const *devices, const rdl_c
         comms[rank] = NULL;
     }
     rdl_unique_id id;
-    TRY(rdl_unique_id_create(&id));
-    TRY(invitation_from_id(&id, &common.invitation));
+    TRY(invitation_make_id(NULL, &id));
+    TRY(invitation_from_id(&id, &resolved, true, &common.invitation));
     founder *founders = calloc((size_t)size, sizeof *founders);
     if (!founders)
         return error_no_memory("start-up");

@@ -1,6 +1,7 @@
 #include "comm/handle.h"
 
 #include "join/journal.h"
+#include "join/net/network.h"
 
 /* No pointer has these bits, so none passes for a handle. */
 #define HANDLE_MARK (UINT64_C(0x5244) << 48)
@@ -46,6 +47,8 @@ __attribute__((destructor)) static void leave_at_exit(void)
             if (journal_check(&comm->roster) == RDL_MISMATCH && !atomic_load(&comm->error_was_told))
                 communicator_warn_untold(comm);
             roster_leave(&comm->roster);
+            if (comm->roster.network)
+                network_leave(comm->roster.network);
         }
     }
     drop_lock();

@@ -4,6 +4,7 @@
 #include "comm/group.h"
 #include "comm/handle.h"
 #include "exec/host/host.h"
+#include "join/net/network.h"
 
 static rdl_status gather_on_host(communicator *comm, call_purpose purpose, const void *own,
                                  void *all, size_t bytes)
@@ -46,14 +47,17 @@ static rdl_status place_in_part(const wish *wishes, const roster *r, communicato
 {
     const wish *own = &wishes[r->rank];
     const wish *first = NULL;
+    bool one_host = true;
     for (const wish *other = wishes; other < wishes + r->size; other++) {
         if (other->color != own->color)
             continue;
         request->size++;
+        one_host &= roster_is_near(r, (int)(other - wishes));
         request->rank += other->key < own->key || (other->key == own->key && other < own);
         first = !first || other->key < first->key ? other : first;
     }
-    return invitation_from_id(first ? &first->id : NULL, &request->invitation);
+    return invitation_from_id(first ? &first->id : NULL, request->settings, one_host,
+                              &request->invitation);
 }
 
 static rdl_status split(communicator *comm, wish own, const rdl_config *config, rdl_comm **part)
@@ -65,7 +69,8 @@ static rdl_status split(communicator *comm, wish own, const rdl_config *config, 
         TRY(settings_resolve(config, &resolved));
     const reduce_unit *unit = NULL;
     TRY(host_vector_unit(&resolved, &unit));
-    TRY(rdl_unique_id_create(&own.id));
+    network *net = comm->roster.network;
+    TRY(invitation_make_id(net ? &network_map_of(net)->own : NULL, &own.id));
     wish *wishes = calloc((size_t)comm->roster.size, sizeof *wishes);
     if (!wishes)
         return error_no_memory("a split");

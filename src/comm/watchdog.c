@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "base/thread.h"
 #include "join/journal.h"
+#include "join/net/network.h"
 
 #define TICK (20 * MILLISECOND)
 /* A rank may die just after its part of the last call. Its peers get this long to finish theirs. */
@@ -19,6 +20,7 @@ typedef struct vigil {
     uint64_t activity;
     int64_t moved_at;
     int64_t death_seen_at; /* 0 if none has been */
+    uint64_t roll_call;    /* the call that ranks on other hosts were last asked about */
     bool warned;
     int idle_ticks;
 } vigil;
@@ -77,6 +79,8 @@ static void mind_the_time(watchdog *w, vigil *v, const executor_view *view, int6
 {
     const settings *s = w->settings;
     char text[ERROR_TEXT_BYTES - 32] = "";
+    if (waited >= (s->timeout < s->warn_after ? s->timeout : s->warn_after) / 2 && view->call > 0)
+        v->roll_call = view->call;
     if (waited >= s->timeout) {
         describe_wait(w, view, s->timeout, text, sizeof text);
         (void)roster_fail(w->roster, error_set(RDL_TIMEOUT, "timed out after %s", text));
@@ -87,11 +91,12 @@ static void mind_the_time(watchdog *w, vigil *v, const executor_view *view, int6
     }
 }
 
-/* The state is read first: the count of a rank that is gone is final. */
+/* The state is read first: the count of a near rank that is gone is final. */
 static void fail_if_needed_rank_is_gone(roster *r, const executor_view *view)
 {
     for (int rank = 0; rank < r->size; rank++)
-        if (roster_state(r, rank) != MEMBER_PRESENT && has_not_called(r, rank, view))
+        if (roster_is_near(r, rank) && roster_state(r, rank) != MEMBER_PRESENT &&
+            has_not_called(r, rank, view))
             (void)journal_fail_lost(r, rank);
 }
 
@@ -127,7 +132,7 @@ static int64_t time_to_next_look(watchdog *w, const vigil *v)
         return FOREVER;
     if (v->idle_ticks >= IDLE_TICKS_BEFORE_DOZING)
         atomic_store(&w->dozing, true);
-    return TICK * (1 + w->roster->size / RANKS_FOR_A_TICK);
+    return TICK * (1 + w->roster->placement.most_on_a_host / RANKS_FOR_A_TICK);
 }
 
 static void *keep_watch(void *argument)
@@ -137,18 +142,19 @@ static void *keep_watch(void *argument)
     bell *alarm = &r->self->watchdog_bell;
     roster_hold_life(r);
     atomic_store(&w->holds_life, true);
-    /* Until start-up is over, some peers do not hold their lives yet. */
     vigil v = {.idle_ticks = IDLE_TICKS_BEFORE_DOZING + 1};
     bool unblocked = false;
     for (;;) {
         uint32_t heard = bell_listen(alarm);
         bool stopping = atomic_load(&w->stopping);
-        if (!stopping && !roster_has_failed(r) && atomic_load(&w->activity) > 0)
+        if (!stopping && !roster_has_failed(r) && atomic_load(&w->looking))
             look(w, &v);
         bool failed = roster_has_failed(r);
         if (failed && !unblocked && w->executors[0]->ops->unblock)
             w->executors[0]->ops->unblock(w->executors[0]);
         unblocked = failed;
+        if (r->network && atomic_load(&w->looking))
+            network_spread(r->network, v.roll_call);
         if (stopping)
             break;
         bell_sleep(alarm, heard, failed ? FOREVER : time_to_next_look(w, &v));
@@ -167,6 +173,13 @@ rdl_status watchdog_start(watchdog *w, roster *r, const settings *resolved, exec
     for (waiter patient = waiter_start(NULL, true); !atomic_load(&w->holds_life);)
         waiter_pause(&patient);
     return RDL_OK;
+}
+
+void watchdog_begin(watchdog *w)
+{
+    atomic_store(&w->looking, true);
+    if (w->roster->network) /* a neighbour may have died since the muster */
+        bell_ring(&w->roster->self->watchdog_bell);
 }
 
 void watchdog_stop(watchdog *w)

@@ -11,6 +11,7 @@ typedef struct watchdog {
     _Atomic bool dozing;
     /* The rest belongs to watchdog.c. */
     _Atomic bool holds_life;
+    _Atomic bool looking;
     _Atomic bool stopping;
     bool started;
     pthread_t thread;
@@ -22,6 +23,9 @@ typedef struct watchdog {
 /* The two executors may be one. */
 rdl_status watchdog_start(watchdog *w, roster *r, const settings *resolved, executor *main,
                           executor *beside);
+
+/* Until this, at the end of start-up, some peers may not hold their lives yet. */
+void watchdog_begin(watchdog *w);
 
 /* Leaves the roster. Does nothing if the watchdog never started. */
 void watchdog_stop(watchdog *w);

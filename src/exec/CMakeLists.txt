@@ -1,5 +1,5 @@
 roundel_layer(exec batch.c
-  host/collective.c host/host.c host/message.c host/parcel.c host/queue.c
+  host/collective.c host/far.c host/host.c host/message.c host/parcel.c host/queue.c
   device/device_executor.c device/enqueue.c device/exchange.c device/exports.c device/gate.c
   device/graphs.c device/handover.c device/keeper.c device/linger.c device/messages.c device/order.c
   device/part.c device/release.c device/round.c device/team.c device/watch.c)

@@ -1,3 +1,10 @@
-roundel_layer(join invitation.c journal.c rendezvous.c rendezvous_host.c roster.c segment.c
-              socket.c)
-target_sources(roundel_join PRIVATE address.c address_choice.c launcher.c launcher_kinds.c)
+roundel_layer(join address.c address_choice.c attendance.c invitation.c journal.c launcher.c
+              launcher_kinds.c protocol.c rendezvous.c rendezvous_host.c roster.c segment.c socket.c)
+
+if(TARGET OpenSSL::SSL)
+  target_sources(roundel_join PRIVATE net/gossip.c net/greeting.c net/line.c net/lobby.c
+                 net/muster_guest.c net/muster_host.c net/network.c net/switchboard.c)
+  target_link_libraries(roundel_join PUBLIC OpenSSL::Crypto)
+else()
+  target_sources(roundel_join PRIVATE net/absent.c)
+endif()

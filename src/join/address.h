@@ -31,6 +31,9 @@ rdl_status address_resolve(const char *name, address found[ADDRESS_MOST_A_NAME],
  * '=', names are exact. With an empty one, it is the interface most likely to reach other hosts. */
 rdl_status address_choose(const char *interface, address *chosen);
 
+/* The speed of the interface that has this address, in megabits a second; 0 if that is unknown. */
+int64_t address_megabits(const address *own);
+
 bool address_is_any(const address *a);
 bool address_is_loopback(const address *a);
 bool address_is_ipv4(const address *a);

@@ -240,3 +240,25 @@ rdl_status address_choose(const char *interface, address *chosen)
     freeifaddrs(all);
     return status;
 }
+
+int64_t address_megabits(const address *own)
+{
+    struct ifaddrs *all = NULL;
+    char path[64] = "";
+    if (getifaddrs(&all) != 0)
+        return 0;
+    for (const struct ifaddrs *one = all; one; one = one->ifa_next) {
+        address at;
+        if (address_from_sockaddr(one->ifa_addr, &at) && memcmp(at.ip, own->ip, sizeof at.ip) == 0)
+            (void)snprintf(path, sizeof path, "/sys/class/net/%s/speed", one->ifa_name);
+    }
+    freeifaddrs(all);
+    char text[32] = "";
+    int64_t megabits = 0;
+    FILE *file = fopen(path, "re");
+    if (file && fgets(text, sizeof text, file))
+        (void)parse_integer(text, 0, INT32_MAX, &megabits);
+    if (file)
+        (void)fclose(file);
+    return megabits;
+}

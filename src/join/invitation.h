@@ -4,13 +4,29 @@
 #define ROUNDEL_JOIN_INVITATION_H
 
 #include "base/settings.h"
+#include "join/address.h"
 
 typedef struct invitation {
     uint64_t name[2]; /* not secret: other users can see it in the socket's address */
     unsigned char secret[SETTINGS_TEXT_BYTES];
+
+    /* The job may span hosts, so its ranks first meet over TCP. Rank 0 is at one of `hosts`, on one
+     * of the ports after `port`. Unless `exact`, it listens on every interface. */
+    bool networked;
+    bool exact;
+    address hosts[ADDRESS_MOST_A_NAME];
+    int host_count;
+    uint16_t port;
 } invitation;
 
-rdl_status invitation_from_id(const rdl_unique_id *id, invitation *out);
+/* An id whose rank 0 will be at `host`, or with NULL one for the ranks of a single host. */
+rdl_status invitation_make_id(const address *host, rdl_unique_id *id);
+
+/* `one_host` says that the ranks are known to share a host, whatever the id allows. */
+rdl_status invitation_from_id(const rdl_unique_id *id, const settings *resolved, bool one_host,
+                              invitation *out);
+
+rdl_status invitation_random(void *bytes, size_t count);
 
 /* Each call in a process names a new communicator, so ranks must make theirs in the same order. */
 rdl_status invitation_from_launcher(const settings *resolved, invitation *out, int *rank,

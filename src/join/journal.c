@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "reduce/reduce.h"
 
+#define WAIT_FOR_EXPLANATION (400 * MILLISECOND)
+
 typedef struct record {
     uint64_t signature;
     uint64_t count;
@@ -13,23 +15,44 @@ typedef struct record {
     call_purpose purpose;
 } record;
 
-/* Fails if the rank has not made that call, or has made too many since. */
-static bool read_record(const roster *r, int rank, uint64_t number, record *out)
+bool journal_read(const member *m, uint64_t number, journal_line *line)
 {
-    journal_entry *e = &r->page->members[rank].journal[number % JOURNAL_ENTRIES];
+    const journal_entry *e = &m->journal[number % JOURNAL_ENTRIES];
     if (number == 0 || atomic_load_explicit(&e->number, memory_order_acquire) != number)
         return false;
-    uint64_t details = atomic_load_explicit(&e->details, memory_order_acquire);
-    *out = (record){
-        .signature = atomic_load_explicit(&e->signature, memory_order_acquire),
-        .count = atomic_load_explicit(&e->count, memory_order_acquire),
-        .kind = (rdl_collective)(uint8_t)details,
-        .type = (rdl_type)(uint8_t)(details >> 8),
-        .op = (rdl_op)(uint8_t)(details >> 16),
-        .root = (int)(uint32_t)(details >> 24),
-        .purpose = (call_purpose)(details >> 56),
-    };
+    line->number = number;
+    line->signature = atomic_load_explicit(&e->signature, memory_order_acquire);
+    line->count = atomic_load_explicit(&e->count, memory_order_acquire);
+    line->details = atomic_load_explicit(&e->details, memory_order_acquire);
     return atomic_load_explicit(&e->number, memory_order_acquire) == number;
+}
+
+static record record_of(const journal_line *line)
+{
+    return (record){
+        .signature = line->signature,
+        .count = line->count,
+        .kind = (rdl_collective)(uint8_t)line->details,
+        .type = (rdl_type)(uint8_t)(line->details >> 8),
+        .op = (rdl_op)(uint8_t)(line->details >> 16),
+        .root = (int)(uint32_t)(line->details >> 24),
+        .purpose = (call_purpose)(line->details >> 56),
+    };
+}
+
+bool journal_line_is_sound(const journal_line *line)
+{
+    record c = record_of(line);
+    return c.kind <= RDL_BARRIER && rdl_type_name(c.type) && reduce_op_name(c.op);
+}
+
+static bool read_record(const roster *r, int rank, uint64_t number, record *out)
+{
+    journal_line line;
+    if (!journal_read(r->members[rank], number, &line))
+        return false;
+    *out = record_of(&line);
+    return true;
 }
 
 static void append_call(const record *c, char *text, size_t capacity)
@@ -132,6 +155,10 @@ rdl_status journal_fail_lost(roster *r, int peer)
 rdl_status journal_fail_mismatch(roster *r, int peer)
 {
     TRY(journal_check(r));
+    /* Ranks on other hosts compare their journals with their neighbours', and can say more. */
+    int64_t deadline = roster_is_near(r, peer) ? 0 : clock_deadline(WAIT_FOR_EXPLANATION);
+    while (!roster_has_failed(r) && clock_now() < deadline)
+        clock_sleep(MILLISECOND);
     return roster_fail(
         r, error_set(RDL_MISMATCH, "rank %d and rank %d are in different calls", r->rank, peer));
 }

@@ -11,6 +11,33 @@
 #include "base/hash.h"
 #include "join/roster.h"
 
+/* An entry's values. */
+typedef struct journal_line {
+    uint64_t number;
+    uint64_t signature;
+    uint64_t count;
+    uint64_t details;
+} journal_line;
+
+/* A sequence lock. Each release keeps the stores before it in order, so a reader that sees the same
+ * number before and after its reads has seen one whole entry. */
+static inline void journal_write(member *m, journal_line line)
+{
+    journal_entry *e = &m->journal[line.number % JOURNAL_ENTRIES];
+    atomic_store_explicit(&e->number, 0, memory_order_relaxed);
+    atomic_store_explicit(&e->signature, line.signature, memory_order_release);
+    atomic_store_explicit(&e->count, line.count, memory_order_release);
+    atomic_store_explicit(&e->details, line.details, memory_order_release);
+    atomic_store_explicit(&e->number, line.number, memory_order_release);
+    atomic_store_explicit(&m->calls, line.number, memory_order_release);
+}
+
+/* Fails if the rank has not made that call, or has made too many since. */
+bool journal_read(const member *m, uint64_t number, journal_line *line);
+
+/* Whether a line from the network describes a call that could be. */
+bool journal_line_is_sound(const journal_line *line);
+
 static inline journal_mark journal_note(roster *r, const call *c)
 {
     journal_mark *last = &r->mark;
@@ -21,21 +48,13 @@ static inline journal_mark journal_note(roster *r, const call *c)
         signature = hash_add(signature, c->recv_offsets[rank]);
     *last = (journal_mark){last->number + 1, signature};
 
-    /* A sequence lock. Each release keeps the stores before it in order, so a reader that sees the
-     * same number before and after its reads has seen one whole entry. */
-    journal_entry *e = &r->self->journal[last->number % JOURNAL_ENTRIES];
-    atomic_store_explicit(&e->number, 0, memory_order_relaxed);
-    atomic_store_explicit(&e->signature, signature, memory_order_release);
-    atomic_store_explicit(&e->count, c->count, memory_order_release);
-    atomic_store_explicit(&e->details, details, memory_order_release);
-    atomic_store_explicit(&e->number, last->number, memory_order_release);
-    atomic_store_explicit(&r->self->calls, last->number, memory_order_release);
+    journal_write(r->self, (journal_line){last->number, signature, c->count, details});
     return *last;
 }
 
 static inline uint64_t journal_calls(const roster *r, int rank)
 {
-    return atomic_load_explicit(&r->page->members[rank].calls, memory_order_acquire);
+    return atomic_load_explicit(&r->members[rank]->calls, memory_order_acquire);
 }
 
 /* Appends such as "call 7 (all_reduce of 1024 float32)". */

@@ -12,6 +12,8 @@ enum {
     PROTOCOL_VERSION = 1
 };
 
+#define TIME_TO_ANSWER SECOND /* for rank 0 to say who is missing */
+
 /* What all ranks must agree on. */
 typedef enum term {
     TERM_SIZE,
@@ -19,6 +21,7 @@ typedef enum term {
     TERM_ALGORITHM,
     TERM_SLOT,
     TERM_STAGING,
+    TERM_TRANSPORT,
     TERM_COUNT
 } term;
 
@@ -45,6 +48,21 @@ typedef struct patience {
     int64_t deadline;
     int64_t warn_at;
 } patience;
+
+patience protocol_patience(const rendezvous_request *request);
+void protocol_write_hello(const rendezvous_request *request, hello *h);
+
+/* A verdict with the calling thread's error text, and the other way round. */
+verdict verdict_of(rdl_status status);
+rdl_status verdict_status(const verdict *v);
+
+/* The error that ends the start-up from outside, or RDL_OK; and when to look at all this again. */
+rdl_status protocol_interruption(const rendezvous_request *request);
+int64_t protocol_next_look(const rendezvous_request *request, const patience *time);
+
+/* For a rank that has not found rank 0 yet: warns, or gives up. `hint` ends the error's text. */
+rdl_status protocol_await_rank_0(const rendezvous_request *request, patience *time,
+                                 const char *hint);
 
 rdl_status protocol_map(const rendezvous_request *request, int fd, roster *r);
 bool protocol_send_verdict(int fd, rdl_status status, int64_t deadline);

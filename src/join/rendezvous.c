@@ -1,60 +1,28 @@
 /* Start-up as the ranks other than 0 see it. */
 #include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/auxv.h>
 #include <unistd.h>
 
 #include "base/hash.h"
-#include "base/text.h"
 #include "join/protocol.h"
 
 #define FIRST_RETRY (100 * MICROSECOND)
 #define LONGEST_RETRY (20 * MILLISECOND)
-#define TIME_TO_ANSWER SECOND
-
-/* Pids repeat across containers, and the kernel's random bytes survive a fork; not both. */
-static uint64_t process_token(void)
-{
-    uint64_t random[2];
-    memcpy(random, (const void *)getauxval(AT_RANDOM), sizeof random);
-    return hash_add(hash_add(random[0], random[1]), (uint64_t)getpid());
-}
-
-static void write_hello(const rendezvous_request *request, hello *h)
-{
-    memset(h, 0, sizeof *h);
-    memcpy(h->secret, request->invitation.secret, sizeof h->secret);
-    h->version = PROTOCOL_VERSION;
-    h->rank = request->rank;
-    h->terms[TERM_SIZE] = request->size;
-    h->terms[TERM_DEVICE] = request->device != NULL;
-    h->terms[TERM_ALGORITHM] = request->settings->algorithm;
-    h->terms[TERM_SLOT] = request->settings->slot;
-    h->terms[TERM_STAGING] = request->settings->staging;
-    h->identity.process = process_token();
-    h->identity.pid = getpid();
-    if (request->device)
-        memcpy(h->identity.device, request->device, sizeof h->identity.device);
-    if (sched_getaffinity(0, sizeof h->cores, &h->cores) != 0)
-        memset(&h->cores, 0xff, sizeof h->cores); /* more cores than a cpu_set_t holds */
-}
 
 rdl_status protocol_map(const rendezvous_request *request, int fd, roster *r)
 {
     size_t head = roster_bytes(request->size);
     TRY(segment_open(fd, head + request->payload_bytes, request->local_bytes, &r->segment));
     r->page = (roster_page *)(void *)r->segment->shared;
-    r->self = &r->page->members[r->rank];
+    for (int rank = 0; rank < r->size; rank++)
+        r->members[rank] = &r->page->members[rank];
+    r->self = r->members[r->rank];
     r->payload = r->segment->shared + head;
     return RDL_OK;
 }
 
 bool protocol_send_verdict(int fd, rdl_status status, int64_t deadline)
 {
-    verdict v = {.status = (int32_t)status};
-    (void)snprintf(v.text, sizeof v.text, "%s", status == RDL_OK ? "" : rdl_last_error());
+    verdict v = verdict_of(status);
     return socket_send(fd, &v, sizeof v, NULL, 0, deadline);
 }
 
@@ -64,22 +32,8 @@ static rdl_status call_rank_0(const rendezvous_request *request, patience *time,
         TRY(socket_connect(&request->invitation, fd));
         if (*fd >= 0)
             return RDL_OK;
-        if (request->parent)
-            TRY(roster_error(request->parent));
-        int64_t now = clock_now();
-        if (now > time->deadline) {
-            char waited[32] = "";
-            text_append_duration(waited, sizeof waited, request->settings->timeout);
-            return error_set(RDL_TIMEOUT,
-                             "start-up timed out after %s: rank 0 is missing (all ranks must be "
-                             "on one host, in one network namespace)",
-                             waited);
-        }
-        if (now > time->warn_at) {
-            time->warn_at = FOREVER;
-            log_line(request->settings->log, LOG_WARN, request->rank,
-                     "start-up is still waiting for rank 0");
-        }
+        TRY(protocol_await_rank_0(request, time,
+                                  "all ranks must be on one host, in one network namespace"));
         clock_sleep(pause);
     }
 }
@@ -100,7 +54,7 @@ static rdl_status receive_verdict(int fd, const patience *time, socket_message *
     if (received->bytes != sizeof v)
         return error_set(RDL_PEER_LOST, "rank 0 died or gave up during start-up");
     if (v.status != RDL_OK)
-        return error_set(v.status, "%.*s", (int)sizeof v.text - 1, v.text);
+        return verdict_status(&v);
     errno = EMFILE;
     return error_from_errno("cannot receive the communicator's shared memory");
 }
@@ -144,15 +98,11 @@ static rdl_status be_guest(const rendezvous_request *request, const hello *own, 
 
 rdl_status rendezvous_join(const rendezvous_request *request, roster *r)
 {
-    *r = (roster){.rank = request->rank, .size = request->size};
+    TRY(roster_prepare(r, request->rank, request->size));
     r->key = hash_add(request->invitation.name[0], request->invitation.name[1]);
-    r->arenas = calloc((size_t)r->size, sizeof *r->arenas);
-    if (!r->arenas)
-        return error_no_memory("a communicator");
     hello own;
-    write_hello(request, &own);
-    patience time = {clock_deadline(request->settings->timeout),
-                     clock_deadline(request->settings->warn_after)};
+    protocol_write_hello(request, &own);
+    patience time = protocol_patience(request);
     int fd = -1;
     if (r->rank == 0 && r->size > 1)
         TRY(socket_listen(&request->invitation, &fd));

@@ -1,4 +1,4 @@
-/* Start-up. Rank 0 listens and the others call in:
+/* Start-up among the ranks of one host. Rank 0 listens and the others call in:
  *
  *   rank -> 0   hello: the secret, rank, size, terms, identity, and its arena
  *   0 -> rank   a verdict, the communicator's shared memory, and every rank's arena
@@ -19,12 +19,13 @@ typedef struct rendezvous_request {
     int rank;
     int size;
     const settings *settings;
-    const roster *parent;        /* if not NULL, start-up ends when that communicator fails */
     const unsigned char *device; /* its 16-byte uuid, or NULL for a host communicator */
     size_t payload_bytes;        /* see roster.payload and segment.local */
     size_t local_bytes;
     /* Runs between the two rounds, once the roster is there. */
     rdl_status (*take_place)(void *context);
+    /* Asked now and then, if not NULL. An error ends the start-up. */
+    rdl_status (*interrupted)(void *context);
     void *context;
 } rendezvous_request;
 

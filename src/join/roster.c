@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 
 enum {
     LARGEST_PAGE = 64 * 1024
@@ -16,6 +17,51 @@ size_t roster_whole_pages(size_t bytes)
 size_t roster_bytes(int size)
 {
     return roster_whole_pages(sizeof(roster_page) + (size_t)size * sizeof(member));
+}
+
+rdl_status roster_prepare(roster *r, int rank, int size)
+{
+    *r = (roster){.rank = rank, .size = size, .placement = {1, NULL, size, 0}};
+    r->arenas = calloc((size_t)size, sizeof *r->arenas);
+    r->members = calloc((size_t)size, sizeof(member *));
+    r->users = calloc(1, sizeof *r->users);
+    return r->arenas && r->members && r->users ? RDL_OK : error_no_memory("a communicator");
+}
+
+static size_t mirror_bytes(int size)
+{
+    return (size_t)size * sizeof(member);
+}
+
+rdl_status roster_widen(roster *r, int rank, int size, const placement *where)
+{
+    roster wide;
+    rdl_status status = roster_prepare(&wide, rank, size);
+    /* Most mirrors are never written, and so take no memory. */
+    void *mirrors = status != RDL_OK ? MAP_FAILED
+                                     : mmap(NULL, mirror_bytes(size), PROT_READ | PROT_WRITE,
+                                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (mirrors == MAP_FAILED) {
+        roster_close(&wide);
+        return error_no_memory("a communicator");
+    }
+    (void)madvise(mirrors, mirror_bytes(size), MADV_NOHUGEPAGE);
+    r->mirrors = mirrors;
+    r->placement = *where;
+    r->rank = rank;
+    r->size = size;
+    for (int other = 0, seat = 0; other < size; other++) {
+        bool near = where->host_of[other] == where->host_of[rank];
+        wide.members[other] = near ? r->members[seat] : &r->mirrors[other];
+        if (near)
+            wide.arenas[other] = r->arenas[seat++];
+    }
+    free(r->members);
+    free(r->arenas);
+    free(wide.users);
+    r->members = wide.members;
+    r->arenas = wide.arenas;
+    return RDL_OK;
 }
 
 rdl_status roster_enrol(roster *r, int rank, const member_identity *identity)
@@ -32,11 +78,30 @@ rdl_status roster_enrol(roster *r, int rank, const member_identity *identity)
     return status;
 }
 
-void roster_close(roster *r)
+void roster_copy(const roster *r, roster *copy)
+{
+    *copy = *r;
+    copy->network = NULL;
+    copy->placement.host_of = NULL;
+    atomic_fetch_add(r->users, 1);
+    segment_retain(r->segment);
+}
+
+static void free_tables(roster *r)
 {
     for (int rank = 0; r->arenas && rank < r->size; rank++)
         arena_view_close(&r->arenas[rank]);
     free(r->arenas);
+    free(r->members);
+    free(r->users);
+    if (r->mirrors)
+        (void)munmap(r->mirrors, mirror_bytes(r->size));
+}
+
+void roster_close(roster *r)
+{
+    if (!r->users || atomic_fetch_sub(r->users, 1) == 0)
+        free_tables(r);
     if (r->segment)
         segment_release(r->segment);
     *r = (roster){0};
@@ -45,13 +110,14 @@ void roster_close(roster *r)
 static void wake_everyone(roster *r)
 {
     for (int rank = 0; rank < r->size; rank++)
-        bell_ring(&r->page->members[rank].bell);
+        if (roster_is_near(r, rank))
+            bell_ring(&r->members[rank]->bell);
 }
 
-static void mark(roster *r, int rank, member_state state)
+void roster_mark(roster *r, int rank, member_state state)
 {
     uint32_t present = MEMBER_PRESENT;
-    if (atomic_compare_exchange_strong(&r->page->members[rank].state, &present, state))
+    if (atomic_compare_exchange_strong(&r->members[rank]->state, &present, state))
         wake_everyone(r);
 }
 
@@ -69,19 +135,20 @@ void roster_drop_life(roster *r)
 
 void roster_leave(roster *r)
 {
-    mark(r, r->rank, MEMBER_LEFT);
+    roster_mark(r, r->rank, MEMBER_LEFT);
 }
 
 int roster_find_dead(roster *r)
 {
     int first = -1;
     for (int rank = r->size - 1; rank >= 0; rank--) {
-        pthread_mutex_t *life = &r->page->members[rank].life;
-        if (roster_state(r, rank) == MEMBER_PRESENT && !roster_is_local(r, rank)) {
-            /* A member that leaves says so before it unlocks, and then mark() does nothing. */
+        pthread_mutex_t *life = &r->members[rank]->life;
+        if (roster_state(r, rank) == MEMBER_PRESENT && roster_is_near(r, rank) &&
+            !roster_is_local(r, rank)) {
+            /* A member that leaves says so before it unlocks, and then this does nothing. */
             int taken = pthread_mutex_trylock(life);
             if (taken != EBUSY)
-                mark(r, rank, MEMBER_DEAD);
+                roster_mark(r, rank, MEMBER_DEAD);
             if (taken == EOWNERDEAD)
                 (void)pthread_mutex_consistent(life);
             if (taken == EOWNERDEAD || taken == 0)
@@ -112,12 +179,14 @@ rdl_status roster_fail(roster *r, rdl_status status)
     if (!roster_has_failed(r)) {
         r->self->failure = status;
         (void)snprintf(r->self->failure_text, ERROR_TEXT_BYTES, "%s", rdl_last_error());
-        (void)atomic_compare_exchange_strong(&r->page->failed_by, &nobody, (uint32_t)r->rank + 1);
+        (void)atomic_compare_exchange_strong(&r->page->failed_by, &nobody,
+                                             (uint32_t)roster_seat(r, r->rank) + 1);
     }
     (void)pthread_mutex_unlock(&writing);
     wake_everyone(r);
     for (int rank = 0; rank < r->size; rank++)
-        bell_ring(&r->page->members[rank].watchdog_bell);
+        if (roster_is_near(r, rank))
+            bell_ring(&r->members[rank]->watchdog_bell);
     return roster_error(r);
 }
 
@@ -130,11 +199,13 @@ rdl_status roster_fail_lost(roster *r, int rank)
 {
     /* A rank that has left may only have given up on one that died, which is the one to name. */
     int dead = roster_state(r, rank) == MEMBER_DEAD ? rank : roster_find_dead(r);
+    int named = dead >= 0 ? dead : rank;
+    const member_identity *who = &r->members[named]->identity;
+    error_note("rank %d (process %d%s%s)", named, who->pid, *who->host ? " on " : "", who->host);
     if (dead >= 0)
-        error_note("rank %d (process %d) died", dead, r->page->members[dead].identity.pid);
+        error_note("%s died", rdl_last_error());
     else
-        error_note("rank %d (process %d) exited or destroyed the communicator while rank %d was "
-                   "waiting for it",
-                   rank, r->page->members[rank].identity.pid, r->rank);
+        error_note("%s exited or destroyed the communicator while rank %d was waiting for it",
+                   rdl_last_error(), r->rank);
     return roster_fail(r, RDL_PEER_LOST);
 }

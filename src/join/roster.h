@@ -1,6 +1,8 @@
 /* Who is in a communicator, who is still there, and the error that all of them share. It lives at
  * the start of the communicator's shared memory, so any rank can fail it without any peer's help.
- */
+ *
+ * That memory holds the ranks of one host. Of each other rank there is a private mirror, which the
+ * network (net/gossip.h) keeps up as far as it hears of that rank. */
 #ifndef ROUNDEL_JOIN_ROSTER_H
 #define ROUNDEL_JOIN_ROSTER_H
 
@@ -13,7 +15,8 @@
 #include "join/segment.h"
 
 enum {
-    ROSTER_MAX_RANKS = 1024,
+    ROSTER_MAX_RANKS = 4096,
+    ROSTER_MAX_RANKS_A_HOST = 1024,
     JOURNAL_ENTRIES = 1024
 };
 
@@ -27,6 +30,7 @@ typedef struct member_identity {
     uint64_t process; /* equal for ranks that share an address space */
     int32_t pid;
     unsigned char device[16];
+    char host[48]; /* in a mirror: its address */
 } member_identity;
 
 /* These two belong to journal.h. */
@@ -60,20 +64,33 @@ typedef struct member {
 } member;
 
 typedef struct roster_page {
-    _Atomic uint32_t failed_by; /* 1 + the rank whose `failure` counts, or 0 */
+    _Atomic uint32_t failed_by; /* 1 + the seat whose `failure` counts, or 0 */
     uint32_t crowded;           /* ranks outnumber the cores that they may run on */
     member members[];
 } roster_page;
 
+/* How a job's ranks lie on its hosts. Every rank knows the same. */
+typedef struct placement {
+    int hosts;
+    const int *host_of; /* by rank; NULL on one host */
+    int most_on_a_host;
+    int64_t latency; /* between hosts, one way */
+} placement;
+
 /* One rank's view. */
 typedef struct roster {
     roster_page *page;
+    member **members; /* by rank */
+    member *mirrors;
+    _Atomic int *users; /* further views that share those two tables and `arenas` */
     member *self;
     int rank;
     int size;
     bool crowded;
     uint64_t key;      /* the same on every rank, and different in other communicators */
     journal_mark mark; /* of this rank's latest call */
+    placement placement;
+    struct network *network; /* NULL on one host */
     segment *segment;
     char *payload;      /* the page-aligned rest of the shared memory, for the executors */
     arena_view *arenas; /* by rank; unopened for ranks of this process */
@@ -83,19 +100,39 @@ typedef struct roster {
 size_t roster_whole_pages(size_t bytes);
 size_t roster_bytes(int size);
 
+rdl_status roster_prepare(roster *r, int rank, int size);
+
+/* Turns the roster of one host's ranks into that of the whole job, where this one is `rank`. */
+rdl_status roster_widen(roster *r, int rank, int size, const placement *where);
+
 /* For rank 0, before any other rank sees the page. */
 rdl_status roster_enrol(roster *r, int rank, const member_identity *identity);
+
+/* A second view, without the network, that lasts until it is closed itself. */
+void roster_copy(const roster *r, roster *copy);
 void roster_close(roster *r);
 
+static inline bool roster_is_near(const roster *r, int rank)
+{
+    return !r->mirrors || r->members[rank] != &r->mirrors[rank];
+}
+
+/* A near rank's number among those of its host. */
+static inline int roster_seat(const roster *r, int rank)
+{
+    return (int)(r->members[rank] - r->page->members);
+}
+
+/* Whether the rank is in this process. */
 static inline bool roster_is_local(const roster *r, int rank)
 {
-    return r->page->members[rank].identity.process == r->self->identity.process;
+    return r->members[rank]->identity.process == r->self->identity.process;
 }
 
 static inline member_state roster_state(const roster *r, int rank)
 {
     /* Acquire: whatever a rank sent before it left is visible once it is seen to have left. */
-    return (member_state)atomic_load_explicit(&r->page->members[rank].state, memory_order_acquire);
+    return (member_state)atomic_load_explicit(&r->members[rank]->state, memory_order_acquire);
 }
 
 /* The calling thread stands for the rank from roster_hold_life() until roster_drop_life(). */
@@ -103,7 +140,10 @@ void roster_hold_life(roster *r);
 void roster_drop_life(roster *r);
 void roster_leave(roster *r);
 
-/* Marks the ranks that have died. Returns the first of them, or -1. */
+/* Notes that a rank is gone, unless that is known, and wakes those of this host. */
+void roster_mark(roster *r, int rank, member_state state);
+
+/* Marks the near ranks that have died. Returns the first dead rank, or -1. */
 int roster_find_dead(roster *r);
 
 static inline bool roster_has_failed(const roster *r)

@@ -21,11 +21,12 @@ typedef union control_buffer {
     char bytes[CMSG_SPACE(SOCKET_MAX_FILES * sizeof(int))];
 } control_buffer;
 
-static socklen_t address_of(const invitation *where, struct sockaddr_un *address)
+static socklen_t address_of(const invitation *where, struct sockaddr_un *at)
 {
-    *address = (struct sockaddr_un){.sun_family = AF_UNIX};
-    int length = snprintf(address->sun_path + 1, sizeof address->sun_path - 1,
-                          "roundel-%016" PRIx64 "%016" PRIx64, where->name[0], where->name[1]);
+    *at = (struct sockaddr_un){.sun_family = AF_UNIX};
+    int length = snprintf(at->sun_path + 1, sizeof at->sun_path - 1,
+                          "roundel-%016" PRIx64 "%016" PRIx64 "-%u", where->name[0], where->name[1],
+                          geteuid());
     return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
 }
 
@@ -51,20 +52,20 @@ static bool is_same_user(int fd)
 
 rdl_status socket_listen(const invitation *where, int *fd)
 {
-    struct sockaddr_un address;
-    socklen_t length = address_of(where, &address);
+    struct sockaddr_un at;
+    socklen_t length = address_of(where, &at);
     TRY(open_socket(fd));
-    if (bind(*fd, (struct sockaddr *)&address, length) == 0 && listen(*fd, BACKLOG) == 0)
+    if (bind(*fd, (struct sockaddr *)&at, length) == 0 && listen(*fd, BACKLOG) == 0)
         return RDL_OK;
     return drop(fd, errno == EADDRINUSE ? RDL_OK : error_from_errno("cannot listen for ranks"));
 }
 
 rdl_status socket_connect(const invitation *where, int *fd)
 {
-    struct sockaddr_un address;
-    socklen_t length = address_of(where, &address);
+    struct sockaddr_un at;
+    socklen_t length = address_of(where, &at);
     TRY(open_socket(fd));
-    if (connect(*fd, (struct sockaddr *)&address, length) != 0) {
+    if (connect(*fd, (struct sockaddr *)&at, length) != 0) {
         bool later = errno == ECONNREFUSED || errno == EAGAIN || errno == EINTR;
         return drop(fd, later ? RDL_OK : error_from_errno("cannot connect to rank 0"));
     }

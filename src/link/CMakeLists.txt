@@ -1,4 +1,9 @@
-roundel_layer(link link.c)
+roundel_layer(link link.c stream.c stripe.c tcp.c)
+
+if(TARGET OpenSSL::SSL)
+  target_sources(roundel_link PRIVATE tls.c)
+  target_link_libraries(roundel_link PUBLIC OpenSSL::SSL)
+endif()
 
 # Only the headers: the library is opened at run time.
 find_path(FABRIC_INCLUDE_DIR rdma/fi_tagged.h)

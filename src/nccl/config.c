@@ -88,13 +88,23 @@ static rdl_status choose_interface(rdl_config *config)
     if (!filter || variable("ROUNDEL_INTERFACE") || getifaddrs(&all) != 0)
         return RDL_OK;
     const char *name = first_interface(all, filter);
-    const char *fallback = NULL;
     report_line(name ? DEBUG_INFO : DEBUG_WARN, "NCCL_SOCKET_IFNAME=%s selects %s", filter,
                 name ? name : "no interface");
-    bool has_network = rdl_config_get(config, "interface", &fallback) == RDL_OK;
-    rdl_status status = name && has_network ? rdl_config_set(config, "interface", name) : RDL_OK;
+    rdl_status status = name ? rdl_config_set(config, "interface", name) : RDL_OK;
     freeifaddrs(all);
     return status;
+}
+
+ncclResult_t config_make_id(rdl_unique_id *id)
+{
+    rdl_config *config = NULL;
+    rdl_status status = rdl_config_create(&config);
+    if (status == RDL_OK)
+        status = choose_interface(config);
+    if (status == RDL_OK)
+        status = rdl_unique_id_create_for(config, id);
+    rdl_config_destroy(config);
+    return result_of(status);
 }
 
 static ncclResult_t fill(rdl_config *config, int most_blocks)

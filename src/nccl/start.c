@@ -10,7 +10,7 @@ _Static_assert(sizeof(ncclUniqueId) == sizeof(rdl_unique_id), "one id is the oth
 EXPORT(ncclResult_t, ncclGetUniqueId, ncclUniqueId *id)
 {
     EXPECT(id, "ncclGetUniqueId: `id` is NULL");
-    return result_of(rdl_unique_id_create((rdl_unique_id *)id));
+    return config_make_id((rdl_unique_id *)id);
 }
 
 /* Needs the lock. */

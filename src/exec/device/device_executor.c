@@ -135,7 +135,6 @@ rdl_status device_executor_create(roster *r, const settings *resolved, rdl_devic
         .max_blocks = (uint32_t)resolved->max_blocks,
         .log = (log_level)resolved->log,
         .layout = l,
-        .segment = r->segment,
         .shared = shared,
         .table = (team_table *)(void *)shared,
         .desks = (exchange_desk *)(void *)(shared + l.desks),
@@ -146,7 +145,6 @@ rdl_status device_executor_create(roster *r, const settings *resolved, rdl_devic
                     .import_lock = PTHREAD_MUTEX_INITIALIZER},
         .local_blocker = -1,
     };
-    segment_retain(x->segment);
     find_sites(x, r);
     x->neighbours[x->rank].executor = x;
     *created = &x->base;

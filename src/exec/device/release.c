@@ -31,7 +31,7 @@ static void free_the_rest(device_executor *x)
         destroy_event(x, atomic_exchange(&here->done, NULL));
     destroy_event(x, x->messages.ready);
     order_free(&x->order);
-    segment_release(x->segment);
+    roster_close(&x->former_roster);
     free(x->exports.imports);
     free(x->messages.all);
     free(x);
@@ -71,7 +71,7 @@ void release_executor(executor *base)
     device_executor *x = (device_executor *)base;
     keeper_stop(x);
     gate_remove(&x->at_gate);
-    x->former_roster = *base->roster;
+    roster_copy(base->roster, &x->former_roster);
     base->roster = &x->former_roster;
     x->remains = (remains){try_release, look_at_replays, x};
     linger(&x->remains);

@@ -69,7 +69,6 @@ typedef struct device_executor {
     uint64_t relayed;   /* the followers whose device memory the leader cannot reach */
 
     layout layout;
-    segment *segment;
     roster former_roster; /* stands in for the communicator's once that is destroyed */
     char *shared;
     team_table *table;

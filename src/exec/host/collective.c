@@ -1,4 +1,5 @@
 /* Runs a collective: slice by slice, and within a slice step by step. */
+#include "exec/host/far.h"
 #include "exec/host/parcel.h"
 #include "join/journal.h"
 
@@ -81,15 +82,50 @@ static outcome refuse(host *h, const task *t, const transfer *from, const link_h
     return TASK_FAILED;
 }
 
+static inline bool belongs(const task *t, const transfer *from, const link_header *header)
+{
+    return header->signature == t->mark.signature &&
+           (!t->call.send_counts || header->scalar == from->span.count);
+}
+
 static inline outcome await_source(host *h, task *t, const transfer *from, link_mailbox **m)
 {
     *m = link_inbox(&h->peers[from->peer].collective);
     if (!*m)
         return task_block(t, from->peer);
-    const link_header *header = &(*m)->header;
-    if (header->signature != t->mark.signature ||
-        (t->call.send_counts && header->scalar != from->span.count))
-        return refuse(h, t, from, header);
+    return belongs(t, from, &(*m)->header) ? TASK_DONE : refuse(h, t, from, &(*m)->header);
+}
+
+/* `to` is as for far_read(). */
+static outcome receive_far(host *h, task *t, const transfer *from, char *to)
+{
+    far_link *link = NULL;
+    outcome arrival = far_peek(h, t, from->peer, LANE_COLLECTIVES, &link);
+    if (arrival != TASK_DONE)
+        return arrival;
+    const stream_header *sent = &link->stream.header;
+    link_header header = {.signature = sent->signature, .scalar = sent->scalar};
+    if (!belongs(t, from, &header))
+        return refuse(h, t, from, &header);
+    if (sent->bytes == piece_of(h, from->span).bytes)
+        return far_read(h, t, link, to);
+    (void)journal_fail_mismatch(h->base.roster, from->peer);
+    return TASK_FAILED;
+}
+
+static outcome store_near(host *h, task *t, const transfer *from, piece p)
+{
+    const cursor *at = &h->cursor;
+    link_mailbox *m = NULL;
+    outcome arrival = await_source(h, t, from, &m);
+    if (arrival != TASK_DONE)
+        return arrival;
+    const char *payload = parcel_open(h, from->peer, m, p.bytes);
+    if (payload)
+        host_copy(h, p.data, payload, p.bytes, at->streaming && at->step.send_count == 0);
+    if (!parcel_close(h))
+        return TASK_FAILED;
+    link_release(&h->peers[from->peer].collective, at->step.sources_paired);
     return TASK_DONE;
 }
 
@@ -97,7 +133,6 @@ static outcome store_sources(host *h, task *t)
 {
     cursor *at = &h->cursor;
     step *s = &at->step;
-    bool streaming = at->streaming && s->send_count == 0;
     for (; at->index < s->source_count; at->index++) {
         const transfer *from = &s->sources[at->index];
         piece p = piece_of(h, from->span);
@@ -107,16 +142,10 @@ static outcome store_sources(host *h, task *t)
                 host_copy(h, to, p.data, p.bytes, at->streaming);
             s->result.offset += p.count;
         } else if (!pair_is_over(at, from->peer)) {
-            link_mailbox *m = NULL;
-            outcome arrival = await_source(h, t, from, &m);
-            if (arrival != TASK_DONE)
-                return arrival;
-            const char *payload = parcel_open(h, from->peer, m, p.bytes);
-            if (payload)
-                host_copy(h, p.data, payload, p.bytes, streaming);
-            if (!parcel_close(h))
-                return TASK_FAILED;
-            link_release(&h->peers[from->peer].collective, s->sources_paired);
+            outcome stored = h->peers[from->peer].is_far ? receive_far(h, t, from, p.data)
+                                                         : store_near(h, t, from, p);
+            if (stored != TASK_DONE)
+                return stored;
         }
     }
     return TASK_DONE;
@@ -135,6 +164,14 @@ static char *take_board(host *h, task *t)
     return buffer;
 }
 
+static bool sends_far(const host *h, const step *s)
+{
+    for (int i = 0; h->choice.hosts > 1 && i < s->send_count; i++)
+        if (h->peers[s->sends[i].peer].is_far)
+            return true;
+    return false;
+}
+
 /* Finds where the step's sends want the result, so that it is written there as it is made. An
  * unpaired source is answered through the very mailbox that a send might use, so that rules it out.
  */
@@ -142,7 +179,7 @@ static outcome find_outlet(host *h, task *t, piece result, char **outlet)
 {
     cursor *at = &h->cursor;
     const step *s = &at->step;
-    if (s->send_count == 0 || !s->sends_alike || !s->sources_paired ||
+    if (s->send_count == 0 || !s->sends_alike || !s->sources_paired || sends_far(h, s) ||
         (!at->streaming && place_on_loan(at, s->result, result, h->all_local)))
         return TASK_DONE;
     if (wants_board(s, result.bytes)) {
@@ -170,6 +207,12 @@ static bool open_operands(host *h, const call *c)
         *operand = (reduce_source){p.data, c->scalar, from->span.buffer == SPAN_PARTIAL};
         if (from->peer == h->cursor.shape.rank)
             continue;
+        if (h->peers[from->peer].is_far) {
+            const stream *arrived = &h->peers[from->peer].far[0]->stream;
+            operand->scalar = arrived->header.scalar;
+            operand->data = arrived->inbox;
+            continue;
+        }
         link_mailbox *m = link_next_inbox(&h->peers[from->peer].collective);
         operand->scalar = m->header.scalar;
         operand->data = parcel_open(h, from->peer, m, p.bytes);
@@ -205,7 +248,10 @@ static outcome reduce_sources(host *h, task *t)
     for (; at->index < s->source_count; at->index++) {
         const transfer *from = &s->sources[at->index];
         link_mailbox *m = NULL;
-        outcome arrival = from->peer == at->shape.rank ? TASK_DONE : await_source(h, t, from, &m);
+        if (from->peer == at->shape.rank)
+            continue;
+        outcome arrival = h->peers[from->peer].is_far ? receive_far(h, t, from, NULL)
+                                                      : await_source(h, t, from, &m);
         if (arrival != TASK_DONE)
             return arrival;
     }
@@ -217,9 +263,13 @@ static outcome reduce_sources(host *h, task *t)
         combine(h, &t->call, result, outlet);
     if (!parcel_close(h))
         return TASK_FAILED;
-    for (int i = 0; i < s->source_count; i++)
-        if (s->sources[i].peer != at->shape.rank)
-            link_release(&h->peers[s->sources[i].peer].collective, s->sources_paired);
+    for (int i = 0; i < s->source_count; i++) {
+        peer *p = &h->peers[s->sources[i].peer];
+        if (p->is_far)
+            stream_release(&p->far[0]->stream);
+        else if (s->sources[i].peer != at->shape.rank)
+            link_release(&p->collective, s->sources_paired);
+    }
     return TASK_DONE;
 }
 
@@ -248,22 +298,38 @@ static inline outcome pack(host *h, task *t, const transfer *to, link_mailbox *m
     return TASK_DONE;
 }
 
+static inline outcome post_near(host *h, task *t, const transfer *to)
+{
+    link_end *link = &h->peers[to->peer].collective;
+    link_mailbox *m = link_outbox(link);
+    if (!m)
+        return task_block(t, to->peer);
+    link_header header = {t->mark.signature, 0, scalar_for(&t->call, to->span)};
+    if (!h->cursor.packed && pack(h, t, to, m, &header.place) != TASK_DONE)
+        return TASK_BLOCKED;
+    link_post(link, header, h->cursor.step.sends_paired);
+    return TASK_DONE;
+}
+
+/* What a thread could borrow stays as it is for long enough to be sent from where it is. */
+static outcome post_far(host *h, task *t, const transfer *to)
+{
+    piece p = piece_of(h, to->span);
+    stream_header header = {t->mark.signature, scalar_for(&t->call, to->span), p.bytes, 0};
+    return far_post(h, t, to->peer, LANE_COLLECTIVES, header, p.data,
+                    place_on_loan(&h->cursor, to->span, p, true) != 0);
+}
+
 static outcome post_sends(host *h, task *t)
 {
     cursor *at = &h->cursor;
-    const step *s = &at->step;
-    for (; at->index < s->send_count; at->index++) {
-        const transfer *to = &s->sends[at->index];
+    for (; at->index < at->step.send_count; at->index++) {
+        const transfer *to = &at->step.sends[at->index];
         if (pair_is_over(at, to->peer))
             continue;
-        link_end *link = &h->peers[to->peer].collective;
-        link_mailbox *m = link_outbox(link);
-        if (!m)
-            return task_block(t, to->peer);
-        link_header header = {t->mark.signature, 0, scalar_for(&t->call, to->span)};
-        if (!at->packed && pack(h, t, to, m, &header.place) != TASK_DONE)
-            return TASK_BLOCKED;
-        link_post(link, header, s->sends_paired);
+        outcome posted = h->peers[to->peer].is_far ? post_far(h, t, to) : post_near(h, t, to);
+        if (posted != TASK_DONE)
+            return posted;
     }
     return TASK_DONE;
 }
@@ -273,7 +339,7 @@ static outcome recall_loans(host *h, task *t)
     for (int rank = 0; h->cursor.has_lent && rank < h->choice.size; rank++)
         if (!link_consumed(&h->peers[rank].collective, h->peers[rank].lent_until))
             return task_block(t, rank);
-    return TASK_DONE;
+    return h->unflushed ? far_flush_collectives(h, t) : TASK_DONE;
 }
 
 static bool plan_step(cursor *at)
@@ -290,6 +356,8 @@ outcome collective_advance(host *h, task *t)
     cursor *at = &h->cursor;
     if (t->pieces_done++ == 0)
         begin(h, t);
+    if (h->unflushed && far_flush_collectives(h, t) == TASK_FAILED)
+        return TASK_FAILED;
     while (at->phase != PHASE_RECALL) {
         if (at->phase == PHASE_PLAN && !plan_step(at)) {
             at->number = 0;
@@ -306,8 +374,9 @@ outcome collective_advance(host *h, task *t)
             at->phase = PHASE_SEND;
             at->index = 0;
         }
-        if (post_sends(h, t) != TASK_DONE)
-            return TASK_BLOCKED;
+        outcome posted = post_sends(h, t);
+        if (posted != TASK_DONE)
+            return posted;
         at->phase = PHASE_PLAN;
         host_count_move(h);
     }

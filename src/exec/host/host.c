@@ -6,22 +6,29 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "exec/host/state.h"
+#include "exec/host/far.h"
+
+#define DISTANT (20 * MICROSECOND)
 
 enum {
     LINKS_A_PAIR = 3,
     LARGEST_SLOT = 64 * 1024, /* a link's four mailboxes then stay in a core's own cache */
+    SLOT_FOR_HOSTS = 256 * 1024,
+    SLOT_FOR_DISTANT_HOSTS = 1024 * 1024,
     SMALLEST_SLOT = 1024,
     LINK_BYTES_A_RANK = 16 * 1024 * 1024,
     MOST_CACHE_A_RANK = 8 * 1024 * 1024
 };
 
-static size_t slot_bytes(const settings *resolved, int size)
+/* The same on every host. Slices do not overlap, so across hosts one must be worth a round trip. */
+static size_t slot_bytes(const settings *resolved, const placement *where)
 {
     if (resolved->slot)
         return (size_t)resolved->slot / LINK_LINE_PAIR * LINK_LINE_PAIR;
-    size_t slots = (size_t)(size - 1) * LINKS_A_PAIR * LINK_DEPTH;
+    size_t slots = (size_t)(where->most_on_a_host - 1) * LINKS_A_PAIR * LINK_DEPTH;
     size_t slot = LARGEST_SLOT;
+    if (where->hosts > 1)
+        slot = where->latency > DISTANT ? SLOT_FOR_DISTANT_HOSTS : SLOT_FOR_HOSTS;
     while (slot > SMALLEST_SLOT && slot * slots > LINK_BYTES_A_RANK)
         slot /= 2;
     return slot;
@@ -39,12 +46,11 @@ static size_t pair_offset(size_t slot, int size, int low, int high)
     return board_offset(slot, size) + pair * LINKS_A_PAIR * link_bytes(slot);
 }
 
-executor_space host_executor_space(const settings *resolved, int size)
+executor_space host_executor_space(const settings *resolved, const placement *where, int seats)
 {
-    return (executor_space){
-        .shared_bytes = roster_whole_pages(pair_offset(slot_bytes(resolved, size), size, 0, size)),
-        .local_bytes = (size_t)size * sizeof(reader),
-    };
+    size_t slot = slot_bytes(resolved, where);
+    return (executor_space){roster_whole_pages(pair_offset(slot, seats, 0, seats)),
+                            (size_t)seats * sizeof(reader)};
 }
 
 rdl_status host_vector_unit(const settings *resolved, const reduce_unit **unit)
@@ -68,16 +74,20 @@ static void open_links(host *h, int rank)
 {
     const roster *r = h->base.roster;
     peer *p = &h->peers[rank];
-    int side = r->rank > rank;
+    p->local = roster_is_local(r, rank);
+    h->all_local &= p->local;
+    p->is_far = !roster_is_near(r, rank);
+    if (p->is_far)
+        return;
+    int seat = roster_seat(r, rank);
+    int side = h->seat > seat;
     char *links =
-        h->shared + pair_offset(h->slot, r->size, side ? rank : r->rank, side ? r->rank : rank);
+        h->shared + pair_offset(h->slot, h->seats, side ? seat : h->seat, side ? h->seat : seat);
     size_t each = link_bytes(h->slot);
-    bell *peer_bell = &r->page->members[rank].bell;
+    bell *peer_bell = &r->members[rank]->bell;
     link_open(&p->collective, links, h->slot, side, peer_bell);
     link_open(&p->out, links + (size_t)(1 + side) * each, h->slot, side, peer_bell);
     link_open(&p->in, links + (size_t)(2 - side) * each, h->slot, side, peer_bell);
-    p->local = roster_is_local(r, rank);
-    h->all_local &= p->local;
 }
 
 static const char *algorithm_name(const executor *x, const call *c)
@@ -104,6 +114,7 @@ static void destroy(executor *x)
     host *h = (host *)x;
     queue_stop_worker(h);
     (void)pthread_mutex_destroy(&h->lock);
+    far_free(h);
     free(h->peers);
     free(h->partial);
     free(h->operands);
@@ -148,20 +159,29 @@ rdl_status host_executor_create(roster *r, const settings *resolved, char *share
     host *h = aligned_alloc(alignof(host), sizeof *h);
     if (!h)
         return error_no_memory("a communicator");
-    size_t slot = slot_bytes(resolved, r->size);
+    size_t slot = slot_bytes(resolved, &r->placement);
+    int seats = 0;
+    for (int rank = 0; rank < r->size; rank++)
+        seats += roster_is_near(r, rank);
     *h = (host){
-        .base = {.ops = &ops, .roster = r, .bell = &r->self->bell},
+        .base = {.ops = &ops, .roster = r, .bell = r->network ? NULL : &r->self->bell},
         .unit = unit,
         .choice = {.forced = (algorithm_choice)resolved->algorithm,
                    .size = r->size,
                    .crowded = r->crowded,
-                   .slot = slot},
+                   .hosts = r->placement.hosts,
+                   .host_of = r->placement.host_of,
+                   .slot = slot,
+                   .latency = r->placement.latency},
         .slot = slot,
-        .streaming_bytes = cache_of_a_rank(r->size),
+        .streaming_bytes = cache_of_a_rank(seats),
         .shared = shared,
         .readers = local,
         .all_local = true,
-        .board = shared + board_offset(slot, r->rank),
+        .board = shared + board_offset(slot, roster_seat(r, r->rank)),
+        .seat = roster_seat(r, r->rank),
+        .seats = seats,
+        .awaited_socket = -1,
         .cursor.shape = {.context = &h->choice, .rank = r->rank, .size = r->size},
         .blocked_peer = -1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -173,6 +193,11 @@ rdl_status host_executor_create(roster *r, const settings *resolved, char *share
     for (int rank = 0; rank < r->size; rank++)
         if (rank != r->rank)
             open_links(h, rank);
+    if (r->rank == 0 && r->network &&
+        algorithm_placement_is_scattered(r->placement.host_of, r->size, r->placement.hosts))
+        log_line(resolved->log, LOG_WARN, 0,
+                 "ranks are interleaved over the hosts, so reductions send more over the network; "
+                 "give each host consecutive ranks");
     *created = &h->base;
     return RDL_OK;
 }

@@ -8,7 +8,8 @@
 /* The reduction loops that the setting `vector` asks for. */
 rdl_status host_vector_unit(const settings *resolved, const reduce_unit **unit);
 
-executor_space host_executor_space(const settings *resolved, int size);
+/* For a host with `seats` ranks. */
+executor_space host_executor_space(const settings *resolved, const placement *where, int seats);
 
 /* `shared` and `local` are its space, which starts as zeros. */
 rdl_status host_executor_create(roster *r, const settings *resolved, char *shared, void *local,

@@ -1,4 +1,6 @@
-/* Sends and receives. A message is one loan, or else as many pieces as it fills slots. */
+/* Sends and receives. A message is one loan, or else as many pieces as it fills slots. To another
+ * host it is always one piece. */
+#include "exec/host/far.h"
 #include "exec/host/parcel.h"
 #include "join/journal.h"
 
@@ -22,10 +24,25 @@ static outcome finish_piece(host *h, task *t)
     return ++t->pieces_done * h->slot < bytes_of(&t->call) ? TASK_PAUSED : TASK_DONE;
 }
 
+static outcome send_far(host *h, task *t)
+{
+    const call *c = &t->call;
+    if (t->pieces_done == 0) {
+        stream_header header = {.signature = c->type, .scalar = c->count, .bytes = bytes_of(c)};
+        outcome posted = far_post(h, t, c->root, LANE_MESSAGES, header, c->send, true);
+        if (posted != TASK_DONE)
+            return posted;
+        t->pieces_done = LENT;
+    }
+    return far_flush(h, t, h->peers[c->root].far[1]);
+}
+
 outcome send_advance(host *h, task *t)
 {
     const call *c = &t->call;
     peer *p = &h->peers[c->root];
+    if (p->is_far)
+        return send_far(h, t);
     if (t->pieces_done == LENT)
         return link_consumed(&p->out, p->out.sent) ? TASK_DONE : task_block(t, c->root);
     link_mailbox *m = link_outbox(&p->out);
@@ -56,9 +73,29 @@ static bool ends_agree(host *h, journal_end sender, const call *receive)
     return false;
 }
 
+static outcome receive_far(host *h, task *t)
+{
+    const call *c = &t->call;
+    far_link *link = NULL;
+    outcome arrival = far_peek(h, t, c->root, LANE_MESSAGES, &link);
+    if (arrival != TASK_DONE)
+        return arrival;
+    const stream_header *header = &link->stream.header;
+    if (header->signature >= REDUCE_TYPE_COUNT ||
+        header->bytes != header->scalar * reduce_types[header->signature].size) {
+        (void)journal_fail_mismatch(h->base.roster, c->root);
+        return TASK_FAILED;
+    }
+    if (!ends_agree(h, (journal_end){c->root, (rdl_type)header->signature, header->scalar}, c))
+        return TASK_FAILED;
+    return far_read(h, t, link, c->count > 0 ? c->recv : h->wire);
+}
+
 outcome receive_advance(host *h, task *t)
 {
     const call *c = &t->call;
+    if (h->peers[c->root].is_far)
+        return receive_far(h, t);
     link_end *link = &h->peers[c->root].in;
     link_mailbox *m = link_inbox(link);
     if (!m)

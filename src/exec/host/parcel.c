@@ -38,7 +38,7 @@ const char *parcel_borrow(host *h, int from, uint64_t place, size_t bytes)
     uint64_t where = place >> PLACE_BITS;
     h->borrowing = true;
     if (place % (1 << PLACE_BITS) == PLACE_POINTER) {
-        atomic_store(&h->readers[r->rank].busy, true);
+        atomic_store(&h->readers[h->seat].busy, true);
         return has_failed(h) ? NULL : (const char *)(uintptr_t)where;
     }
     rdl_status status = arena_view_extend(&r->arenas[from], where + bytes);
@@ -52,14 +52,14 @@ const char *parcel_borrow(host *h, int from, uint64_t place, size_t bytes)
 bool parcel_return(host *h)
 {
     h->borrowing = false;
-    atomic_store(&h->readers[h->base.roster->rank].busy, false);
+    atomic_store(&h->readers[h->seat].busy, false);
     return !has_failed(h);
 }
 
 void parcel_recall(host *h)
 {
     (void)parcel_return(h);
-    for (int rank = 0; rank < h->choice.size; rank++)
-        for (waiter w = waiter_start(NULL, true); atomic_load(&h->readers[rank].busy);)
+    for (int seat = 0; seat < h->seats; seat++)
+        for (waiter w = waiter_start(NULL, true); atomic_load(&h->readers[seat].busy);)
             waiter_pause(&w);
 }

@@ -25,7 +25,9 @@ static outcome judge_blocked(host *h, task *t)
     int awaited = t->awaited;
     atomic_store_explicit(&h->blocked_peer, awaited, memory_order_relaxed);
     atomic_store_explicit(&h->blocked_call, t->mark.number, memory_order_relaxed);
-    if (roster_state(r, awaited) == MEMBER_PRESENT && !roster_has_failed(r))
+    /* What a far peer sent may still be on its way after it has gone. Its wire knows. */
+    bool gone = !h->peers[awaited].is_far && roster_state(r, awaited) != MEMBER_PRESENT;
+    if (!gone && !roster_has_failed(r))
         return TASK_BLOCKED;
     (void)roster_error(r); /* acquires what was sent before the failure */
     uint64_t moves = moves_of(h);
@@ -72,15 +74,19 @@ rdl_status queue_run(executor *x, task *t)
         return batch_run_alone(x, t);
     if (!admit(h, t))
         return RDL_OK;
-    waiter w = waiter_start(&x->roster->self->bell, x->roster->crowded);
+    waiter w = waiter_start(x->bell, x->roster->crowded);
+    w.socket = &h->awaited_socket;
     outcome result = TASK_PAUSED;
     while (result == TASK_PAUSED || result == TASK_BLOCKED) {
         uint64_t moves = moves_of(h);
         result = attempt(h, t);
         if (moves_of(h) != moves)
             waiter_reset(&w);
-        if (result == TASK_BLOCKED)
+        if (result == TASK_BLOCKED) {
+            /* No bell rings for a socket. */
+            w.bell = h->peers[t->awaited].is_far || h->unflushed ? NULL : &x->roster->self->bell;
             waiter_pause(&w);
+        }
     }
     atomic_store_explicit(&h->blocked_peer, -1, memory_order_relaxed);
     return result == TASK_DONE ? RDL_OK : give_up(h);
@@ -103,7 +109,7 @@ void queue_submit(executor *x, task *first)
             continue;
         }
         int index = lane_of(t->call.kind, t->call.root);
-        lane *l = &h->lanes[index];
+        task_lane *l = &h->lanes[index];
         if (l->head)
             l->tail->next = t;
         else
@@ -114,7 +120,7 @@ void queue_submit(executor *x, task *first)
     (void)pthread_mutex_unlock(&h->lock);
 }
 
-static void finish_head(host *h, lane *l, rdl_status status)
+static void finish_head(host *h, task_lane *l, rdl_status status)
 {
     task *t = l->head;
     l->head = t->next;
@@ -126,11 +132,11 @@ static void finish_head(host *h, lane *l, rdl_status status)
 }
 
 /* A batch has as many sends to its own rank as receives from it. */
-static outcome serve_lane(host *h, lane *l)
+static outcome serve_lane(host *h, task_lane *l)
 {
     int rank = h->base.roster->rank;
-    lane *own_sends = &h->lanes[lane_of(RDL_SEND, rank)];
-    lane *own_receives = &h->lanes[lane_of(RDL_RECV, rank)];
+    task_lane *own_sends = &h->lanes[lane_of(RDL_SEND, rank)];
+    task_lane *own_receives = &h->lanes[lane_of(RDL_RECV, rank)];
     bool own = l == own_sends || l == own_receives;
     outcome result =
         own ? message_to_self(h, own_sends->head, own_receives->head) : attempt(h, l->head);
@@ -145,7 +151,7 @@ static void fail_every_task(host *h)
 {
     rdl_status status = give_up(h);
     for (int i = 0; i < h->busy_count; i++)
-        for (lane *l = &h->lanes[h->busy_lanes[i]]; l->head;)
+        for (task_lane *l = &h->lanes[h->busy_lanes[i]]; l->head;)
             finish_head(h, l, status);
 }
 
@@ -156,7 +162,7 @@ bool queue_poll(executor *x)
         return false;
     uint64_t moves = moves_of(h);
     for (int i = 0; i < h->busy_count; i++) {
-        lane *l = &h->lanes[h->busy_lanes[i]];
+        task_lane *l = &h->lanes[h->busy_lanes[i]];
         if (l->head && serve_lane(h, l) == TASK_FAILED)
             fail_every_task(h);
     }
@@ -178,10 +184,9 @@ static bool needs_worker(const host *h)
 static void *work(void *argument)
 {
     host *h = argument;
-    roster *r = h->base.roster;
     while (!atomic_load(&h->closing)) {
         /* It shares its rank's core with the caller, so it does not spin. */
-        for (waiter w = waiter_start(&r->self->bell, true); needs_worker(h);) {
+        for (waiter w = waiter_start(h->base.bell, true); needs_worker(h);) {
             if (queue_poll(&h->base))
                 waiter_reset(&w);
             else
@@ -212,7 +217,7 @@ void queue_hand_off(executor *x)
 
 rdl_status queue_synchronize(executor *x)
 {
-    for (waiter w = waiter_start(&x->roster->self->bell, true); !is_empty((host *)x);) {
+    for (waiter w = waiter_start(x->bell, true); !is_empty((host *)x);) {
         if (queue_poll(x))
             waiter_reset(&w);
         else

@@ -25,7 +25,9 @@ typedef struct peer {
      * before each buffer of the board is free. */
     uint64_t lent_until;
     uint64_t board_until[BOARD_BUFFERS];
-    bool local;
+    bool local;  /* in this process */
+    bool is_far; /* on another host: it has these in place of the links */
+    struct far_link *far[2];
 } peer;
 
 /* In the process's private memory, for each rank: it is reading another thread's buffer. */
@@ -63,10 +65,10 @@ typedef struct cursor {
 } cursor;
 
 /* Tasks that must run in order: the collectives, or one direction of messages with one peer. */
-typedef struct lane {
+typedef struct task_lane {
     task *head;
     task *tail;
-} lane;
+} task_lane;
 
 typedef struct host {
     executor base;
@@ -76,7 +78,9 @@ typedef struct host {
     size_t streaming_bytes; /* a call that touches more than this would only flush the cache */
     char *shared;
     peer *peers;
-    reader *readers;
+    reader *readers; /* by seat */
+    int seat;        /* among the ranks of this host */
+    int seats;
     bool all_local;
     bool borrowing;
     char *board; /* this rank's buffers for a payload that several peers read */
@@ -85,6 +89,8 @@ typedef struct host {
     char *wire;
     reduce_source *operands;
     cursor cursor;
+    struct far_link *unflushed;
+    int awaited_socket; /* that a task is blocked on reading, or -1 */
 
     /* For the watchdog. Whoever runs the tasks writes these. */
     alignas(CACHE_LINE) _Atomic uint64_t moves;
@@ -94,7 +100,7 @@ typedef struct host {
     /* See queue.c. */
     pthread_mutex_t lock;
     _Atomic size_t queued;
-    lane *lanes;
+    task_lane *lanes;
     int *busy_lanes;
     int busy_count;
     pthread_t worker;

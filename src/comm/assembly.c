@@ -1,0 +1,164 @@
+#include "comm/assembly.h"
+
+#include "base/hash.h"
+#include "exec/device/device_executor.h"
+#include "exec/host/host.h"
+#include "join/net/network.h"
+
+enum {
+    /* A device communicator on one host sends only a few words through the host. */
+    SLOT_BESIDE_A_DEVICE = 1024
+};
+
+typedef struct assembly {
+    const communicator_request *request;
+    communicator *comm;
+    placement placement;
+    int first_on_host;
+    settings host_settings;
+    executor_space host_space;
+} assembly;
+
+rdl_status assembly_check_host(const rdl_device *device, int hosts, int ranks)
+{
+    int most = device && hosts == 1 ? KERNEL_MAX_RANKS : ROSTER_MAX_RANKS_A_HOST;
+    REQUIRE(ranks <= most, "a %s communicator has 1 to %d ranks on one host, not %d",
+            device ? "device" : "host", most, ranks);
+    return RDL_OK;
+}
+
+static bool has_leader(const assembly *a)
+{
+    return a->comm->device && a->placement.hosts == 1;
+}
+
+static rdl_status make_executors(assembly *a)
+{
+    communicator *comm = a->comm;
+    roster *r = &comm->roster;
+    char *local = r->segment->local;
+    TRY(host_executor_create(r, &a->host_settings, r->payload, local, &comm->host));
+    comm->executor = comm->host;
+    if (has_leader(a))
+        return device_executor_create(r, &comm->settings, comm->device,
+                                      r->payload + a->host_space.shared_bytes,
+                                      local + a->host_space.local_bytes, &comm->executor);
+    return comm->device ? error_set(RDL_UNSUPPORTED, "a device communicator must have one host")
+                        : RDL_OK;
+}
+
+static rdl_status make_parts(void *context)
+{
+    assembly *a = context;
+    communicator *comm = a->comm;
+    TRY(make_executors(a));
+    return watchdog_start(&comm->watchdog, &comm->roster, &comm->settings, comm->executor,
+                          comm->host);
+}
+
+static rdl_status interrupted(void *context)
+{
+    const assembly *a = context;
+    if (a->request->parent)
+        TRY(roster_error(a->request->parent));
+    return a->placement.hosts > 0 && a->comm->network ? network_interruption(a->comm->network)
+                                                      : RDL_OK;
+}
+
+static rdl_status make_nothing_yet(void *context)
+{
+    (void)context;
+    return RDL_OK;
+}
+
+/* Narrows the meeting to the ranks of this host. */
+static void keep_to_host(assembly *a, rendezvous_request *meeting)
+{
+    const int *host_of = a->placement.host_of;
+    int own = host_of[a->request->rank];
+    meeting->rank = meeting->size = 0;
+    for (int rank = a->request->size - 1; rank >= 0; rank--) {
+        meeting->size += host_of[rank] == own;
+        meeting->rank += host_of[rank] == own && rank < a->request->rank;
+        a->first_on_host = host_of[rank] == own ? rank : a->first_on_host;
+    }
+    meeting->invitation.name[0] = hash_add(meeting->invitation.name[0], (uint64_t)own);
+    meeting->take_place = make_nothing_yet;
+}
+
+/* The muster still shows deaths, so with several hosts the parts can wait until the meeting ends.
+ */
+static rdl_status widen(assembly *a, const rendezvous_request *whole)
+{
+    roster *r = &a->comm->roster;
+    TRY(roster_widen(r, whole->rank, whole->size, &a->placement));
+    r->network = a->comm->network;
+    r->crowded = network_map_of(r->network)->crowded;
+    r->key = hash_add(whole->invitation.name[0], whole->invitation.name[1]);
+    return make_parts(a);
+}
+
+static rdl_status meet_on_host(assembly *a, const rendezvous_request *whole)
+{
+    communicator *comm = a->comm;
+    rendezvous_request meeting = *whole;
+    executor_space device_space = {0, 0};
+    TRY(assembly_check_host(comm->device, a->placement.hosts, a->placement.most_on_a_host));
+    if (a->placement.hosts > 1)
+        keep_to_host(a, &meeting);
+    if (has_leader(a)) {
+        a->host_settings.slot = SLOT_BESIDE_A_DEVICE;
+        device_space = device_executor_space(&comm->settings, meeting.size);
+    }
+    a->host_space = host_executor_space(&a->host_settings, &a->placement, meeting.size);
+    meeting.payload_bytes = a->host_space.shared_bytes + device_space.shared_bytes;
+    meeting.local_bytes = a->host_space.local_bytes + device_space.local_bytes;
+    rdl_status status = rendezvous_join(&meeting, &comm->roster);
+    if (a->placement.hosts == 1)
+        return status;
+    if (status != RDL_OK)
+        return error_set(status, "on the host of rank %d, numbering its ranks from 0: %s",
+                         a->first_on_host, rdl_last_error());
+    return widen(a, whole);
+}
+
+static rdl_status meet_across_hosts(assembly *a, const rendezvous_request *meeting)
+{
+    communicator *comm = a->comm;
+    TRY(network_muster(meeting, &comm->network));
+    a->placement = network_map_of(comm->network)->placement;
+    TRY(network_start(comm->network, &comm->roster, meet_on_host(a, meeting)));
+    if (a->placement.hosts == 1) {
+        network_close(comm->network);
+        comm->network = NULL;
+    }
+    return RDL_OK;
+}
+
+rdl_status assembly_join(const communicator_request *request, communicator *comm)
+{
+    assembly a = {.request = request, .comm = comm, .host_settings = comm->settings};
+    settings for_start = comm->settings;
+    for_start.timeout = request->start_timeout;
+    bool networked = request->invitation.networked && request->size > 1;
+    rendezvous_request meeting = {
+        .invitation = request->invitation,
+        .rank = request->rank,
+        .size = request->size,
+        .settings = &for_start,
+        .device = comm->device ? comm->device->uuid : NULL,
+        .take_place = make_parts,
+        .interrupted = networked || request->parent ? interrupted : NULL,
+        .context = &a,
+    };
+    if (networked) {
+        TRY(meet_across_hosts(&a, &meeting));
+    } else {
+        a.placement = (placement){.hosts = 1, .most_on_a_host = request->size};
+        TRY(meet_on_host(&a, &meeting));
+    }
+    if (has_leader(&a))
+        TRY(device_executor_connect(comm->executor));
+    watchdog_begin(&comm->watchdog);
+    return RDL_OK;
+}

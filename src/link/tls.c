@@ -9,6 +9,8 @@
 
 #include "base/error.h"
 
+#define IDENTITY "roundel"
+
 enum {
     READ_AHEAD_BYTES = 64 * 1024
 };
@@ -133,6 +135,9 @@ rdl_status tls_wire_wrap(tls_context *context, bool accepting, wire **w)
     BIO_set_data(bio, t);
     BIO_set_init(bio, 1);
     SSL_set_bio(ssl, bio, bio);
+    /* A shared key counts as a resumed session, which a verifying listener must give a context. */
+    if (accepting)
+        (void)SSL_set_session_id_context(ssl, (const unsigned char *)IDENTITY, strlen(IDENTITY));
     (accepting ? SSL_set_accept_state : SSL_set_connect_state)(ssl);
     *w = &t->base;
     return RDL_OK;
@@ -152,7 +157,7 @@ static unsigned offer_key(SSL *ssl, const char *hint, char *identity, unsigned i
                           unsigned char *key, unsigned room)
 {
     (void)hint;
-    (void)snprintf(identity, identity_room, "roundel");
+    (void)snprintf(identity, identity_room, IDENTITY);
     return give_key(ssl, identity, key, room);
 }
 
@@ -185,9 +190,7 @@ static rdl_status configure(tls_context *context, const settings *s, bool certif
         !SSL_CTX_set_min_proto_version(ssl, TLS1_3_VERSION) ||
         !SSL_CTX_set_ciphersuites(ssl, "TLS_AES_128_GCM_SHA256") ||
         /* A ticket that nobody reads would turn the connection's end into a reset. */
-        !SSL_CTX_set_num_tickets(ssl, 0) ||
-        !SSL_CTX_set_session_id_context(ssl, (const unsigned char *)"roundel", 7) ||
-        !SSL_CTX_set_app_data(ssl, context))
+        !SSL_CTX_set_num_tickets(ssl, 0) || !SSL_CTX_set_app_data(ssl, context))
         return error_set(RDL_SYSTEM_ERROR, "cannot set up TLS: %s", openssl_reason());
     (void)SSL_CTX_set_mode(ssl,
                            SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);

@@ -101,6 +101,13 @@ const algorithm *algorithm_find(rdl_collective kind, algorithm_choice choice);
 
 const algorithm *algorithm_choose(const algorithm_context *context, const call *c);
 
+/* A job with several hosts needs a slot of at least this, so that a reduce-scatter can send an
+ * element of every other block in one message. */
+static inline size_t algorithm_least_slot(int size)
+{
+    return (size_t)(size + 1) / 2 * sizeof(uint64_t);
+}
+
 /* Whether ranks are dealt to hosts so that reductions send much more over the network than they
  * would if each host's ranks were consecutive. The results are the same. */
 bool algorithm_placement_is_scattered(const int *host_of, int size, int hosts);

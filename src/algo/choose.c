@@ -65,10 +65,13 @@ static algorithm_choice fastest_on_one_host(const algorithm_context *context, co
     return split ? ALGORITHM_TWO_SHOT : ALGORITHM_DIRECT;
 }
 
+/* A cube needs two corners. A reduction without partial results has every rank as a source. */
 static bool can_run(const algorithm *a, const algorithm_context *context, const call *c)
 {
     if (a->choice == ALGORITHM_DOUBLING || a->choice == ALGORITHM_HALVING)
         return context->size > 1 && (a->slicing != SLICE_CHUNKS || chunk_length(context, c) > 0);
+    if (context->size > REDUCE_MAX_SOURCES && call_kinds[c->kind].reduces && !a->widens)
+        return false;
     return a->step != NULL;
 }
 

@@ -82,7 +82,7 @@ void cube_step(const shape *s, const cube *c, int number, step *out)
 {
     int level = number / STEPS_A_LEVEL;
     int corner =
-        level + 1 == cube_levels(c) ? s->rank >> c->spacing : cube_corner(s, c, number / 2 % 2);
+        level + 1 < cube_levels(c) ? cube_corner(s, c, number / 2 % 2) : s->rank >> c->spacing;
     if (corner >= 0)
         (number % 2 ? take : give)(s, c, corner, level, out);
 }

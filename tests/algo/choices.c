@@ -1,5 +1,6 @@
 /* Which algorithm the library picks, and which placements it warns of. */
 #include "jobs.h"
+#include "reduce/reduce.h"
 #include "unit.h"
 
 enum {
@@ -61,9 +62,21 @@ TEST(extreme_calls_do_not_overflow_the_model)
 
 TEST(halving_needs_room_for_every_other_block)
 {
-    assert_int_equal(pick(job_of(HOST_EACH, 512, KIB, 0), RDL_REDUCE_SCATTER, 4),
-                     ALGORITHM_HALVING);
-    assert_int_equal(pick(job_of(HOST_EACH, 513, KIB, 0), RDL_REDUCE_SCATTER, 4), ALGORITHM_DIRECT);
+    call widest = {.kind = RDL_REDUCE_SCATTER, .type = RDL_FLOAT64, .count = 1};
+    algorithm_context job = job_of(HOST_EACH, 513, algorithm_least_slot(513), 0);
+    assert_int_equal(algorithm_choose(&job, &widest)->choice, ALGORITHM_HALVING);
+    job.slot--;
+    assert_int_equal(algorithm_choose(&job, &widest)->choice, ALGORITHM_DIRECT);
+}
+
+TEST(no_setting_makes_a_step_reduce_too_many_sources)
+{
+    algorithm_context job = job_of(HOST_EACH, REDUCE_MAX_SOURCES + 1, SLOT, 0);
+    job.forced = ALGORITHM_DIRECT;
+    assert_int_equal(pick(job, RDL_ALL_REDUCE, 8), ALGORITHM_DOUBLING);
+    assert_int_equal(pick(job, RDL_ALL_GATHER, 8), ALGORITHM_DIRECT);
+    job.size = job.hosts = REDUCE_MAX_SOURCES;
+    assert_int_equal(pick(job, RDL_ALL_REDUCE, 8), ALGORITHM_DIRECT);
 }
 
 TEST(only_scattered_placement_deserves_a_warning)
@@ -86,6 +99,7 @@ int main(void)
         cmocka_unit_test(a_broadcast_takes_the_ring_only_when_it_is_long_enough),
         cmocka_unit_test(extreme_calls_do_not_overflow_the_model),
         cmocka_unit_test(halving_needs_room_for_every_other_block),
+        cmocka_unit_test(no_setting_makes_a_step_reduce_too_many_sources),
         cmocka_unit_test(only_scattered_placement_deserves_a_warning),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -40,6 +40,12 @@ static bool has_blocks(rdl_collective kind)
            kind == RDL_ALL_GATHER_V || kind == RDL_ALL_TO_ALL_V;
 }
 
+/* Every rank has a block for every other. */
+static bool is_square(rdl_collective kind)
+{
+    return has_blocks(kind) && !call_kinds[kind].rooted;
+}
+
 static bool is_all_to_all(rdl_collective kind)
 {
     return kind == RDL_ALL_TO_ALL || kind == RDL_ALL_TO_ALL_V;
@@ -89,7 +95,7 @@ static problem draw_problem(rdl_collective kind, placement how, int size, uint64
 static size_t draw_count(const problem *p, uint64_t *seed)
 {
     size_t most = elements_a_slot(p) * (has_blocks(p->kind) ? 2 : 5);
-    if (has_blocks(p->kind) && p->context.size > 8)
+    if (is_square(p->kind) && p->context.size > 8)
         most = most * 8 / (size_t)p->context.size;
     return p->kind == RDL_BARRIER ? 0 : 1 + draw(seed, (most >> draw(seed, 5)) + 1);
 }
@@ -168,11 +174,10 @@ static void prove_choices(int size, int samples, bool squares)
 {
     uint64_t seed = (uint64_t)size;
     for (rdl_collective kind = 0; kind <= RDL_BARRIER; kind++) {
-        bool is_square = has_blocks(kind) && !call_kinds[kind].rooted;
         for (int i = 0; i < samples && !is_all_to_all(kind); i++) {
             placement how = (placement)(1 + (size + kind + i) % (PLACEMENTS - 1));
             problem p = draw_problem(kind, how, size, &seed);
-            if (p.context.hosts > 1 && (squares || !is_square))
+            if (p.context.hosts > 1 && (squares || !is_square(kind)))
                 prove_small(p, &seed);
             if (p.context.hosts > 1 && squares && kind != RDL_BARRIER)
                 prove_large(p);

@@ -1,5 +1,7 @@
 #include "algo/call.h"
 
+#include <string.h>
+
 #include "base/error.h"
 
 const call_traits call_kinds[CALL_KINDS] = {
@@ -47,6 +49,23 @@ call_extents call_measure(const call *c, int rank, int size)
         return (call_extents){c->recv_offsets[rank + 1] - c->recv_offsets[rank], c->count};
     return (call_extents){extent_of_blocks(c, call_kinds[c->kind].send, rank, size),
                           extent_of_blocks(c, call_kinds[c->kind].recv, rank, size)};
+}
+
+size_t call_table_entries(const call *c, int size)
+{
+    return c->kind == RDL_ALL_TO_ALL_V   ? 4 * (size_t)size
+           : c->kind == RDL_ALL_GATHER_V ? (size_t)size + 1
+                                         : 0;
+}
+
+void call_move_tables(call *c, int size, size_t *room)
+{
+    const size_t **tables[] = {&c->recv_offsets, &c->recv_counts, &c->send_offsets,
+                               &c->send_counts};
+    size_t entries = call_table_entries(c, size);
+    size_t length = c->kind == RDL_ALL_TO_ALL_V ? (size_t)size : entries;
+    for (size_t i = 0; i * length < entries; i++)
+        *tables[i] = memcpy(room + i * length, *tables[i], length * sizeof *room);
 }
 
 const char *rdl_collective_name(rdl_collective collective)

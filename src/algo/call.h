@@ -81,4 +81,8 @@ typedef struct call_extents {
 
 call_extents call_measure(const call *c, int rank, int size);
 
+/* For a call that outlives its caller's tables: copies them into `room`, and points there. */
+size_t call_table_entries(const call *c, int size);
+void call_move_tables(call *c, int size, size_t *room);
+
 #endif

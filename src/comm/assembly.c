@@ -1,12 +1,13 @@
 #include "comm/assembly.h"
 
 #include "base/hash.h"
+#include "exec/bridge/bridge.h"
 #include "exec/device/device_executor.h"
 #include "exec/host/host.h"
 #include "join/net/network.h"
 
 enum {
-    /* A device communicator on one host sends only a few words through the host. */
+    /* A device communicator's own exchanges are only a few words. */
     SLOT_BESIDE_A_DEVICE = 1024
 };
 
@@ -37,14 +38,20 @@ static rdl_status make_executors(assembly *a)
     communicator *comm = a->comm;
     roster *r = &comm->roster;
     char *local = r->segment->local;
-    TRY(host_executor_create(r, &a->host_settings, r->payload, local, &comm->host));
+    network_lane lane = comm->device ? LANE_BESIDE_A_DEVICE : LANE_COLLECTIVES;
+    TRY(host_executor_create(r, &a->host_settings, lane, r->payload, local, &comm->host));
     comm->executor = comm->host;
+    if (!comm->device)
+        return RDL_OK;
+    char *shared = r->payload + a->host_space.shared_bytes;
+    local += a->host_space.local_bytes;
     if (has_leader(a))
-        return device_executor_create(r, &comm->settings, comm->device,
-                                      r->payload + a->host_space.shared_bytes,
-                                      local + a->host_space.local_bytes, &comm->executor);
-    return comm->device ? error_set(RDL_UNSUPPORTED, "a device communicator must have one host")
-                        : RDL_OK;
+        return device_executor_create(r, &comm->settings, comm->device, shared, local,
+                                      &comm->executor);
+    /* The bridge gets a host executor of its own. The library's exchanges block their caller, so
+     * they cannot queue behind calls whose streams may wait for what the caller does next. */
+    TRY(host_executor_create(r, &comm->settings, LANE_COLLECTIVES, shared, local, &comm->carrier));
+    return bridge_executor_create(r, &comm->settings, comm->device, comm->carrier, &comm->executor);
 }
 
 static rdl_status make_parts(void *context)
@@ -106,9 +113,11 @@ static rdl_status meet_on_host(assembly *a, const rendezvous_request *whole)
     TRY(assembly_check_host(comm->device, a->placement.hosts, a->placement.most_on_a_host));
     if (a->placement.hosts > 1)
         keep_to_host(a, &meeting);
-    if (has_leader(a)) {
+    if (comm->device) {
         a->host_settings.slot = SLOT_BESIDE_A_DEVICE;
-        device_space = device_executor_space(&comm->settings, meeting.size);
+        device_space = has_leader(a)
+                           ? device_executor_space(&comm->settings, meeting.size)
+                           : host_executor_space(&comm->settings, &a->placement, meeting.size);
     }
     a->host_space = host_executor_space(&a->host_settings, &a->placement, meeting.size);
     meeting.payload_bytes = a->host_space.shared_bytes + device_space.shared_bytes;

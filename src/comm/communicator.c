@@ -62,6 +62,8 @@ rdl_status communicator_free(communicator *comm, rdl_status status)
         network_leave(comm->network);
     if (comm->executor && comm->executor != comm->host)
         comm->executor->ops->destroy(comm->executor);
+    if (comm->carrier)
+        comm->carrier->ops->destroy(comm->carrier);
     if (comm->host)
         comm->host->ops->destroy(comm->host);
     if (comm->network)

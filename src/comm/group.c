@@ -73,16 +73,12 @@ static bool find_party(rdl_request *g, rdl_comm *handle, size_t *index)
     return true;
 }
 
-static bool keep_tables(noted_call *noted, size_t size)
+static bool keep_tables(noted_call *noted, int size)
 {
     call *c = &noted->task.call;
-    const size_t **tables[] = {&c->recv_offsets, &c->recv_counts, &c->send_offsets,
-                               &c->send_counts};
-    size_t count = c->kind == RDL_ALL_TO_ALL_V ? 4 : 1;
-    size_t length = c->kind == RDL_ALL_TO_ALL_V ? size : size + 1;
-    noted->tables = malloc(count * length * sizeof(size_t));
-    for (size_t i = 0; noted->tables && i < count; i++)
-        *tables[i] = memcpy(noted->tables + i * length, *tables[i], length * sizeof(size_t));
+    noted->tables = malloc(call_table_entries(c, size) * sizeof(size_t));
+    if (noted->tables)
+        call_move_tables(c, size, noted->tables);
     return noted->tables != NULL;
 }
 
@@ -94,7 +90,7 @@ rdl_status group_note(rdl_comm *handle, const communicator *comm, const call *c)
     noted_call noted = {.task = {.call = *c, .batch = &g->batch}};
     if (!make_room(&g->calls, g->call_count, sizeof noted) ||
         !find_party(g, handle, &noted.party) ||
-        (c->recv_offsets && !keep_tables(&noted, (size_t)comm->roster.size)))
+        (c->recv_offsets && !keep_tables(&noted, comm->roster.size)))
         return error_no_memory("a group");
     if (call_is_message(c) && c->root == comm->roster.rank)
         g->parties[noted.party].own_sends_unmatched += c->kind == RDL_SEND ? 1 : -1;

@@ -23,8 +23,10 @@ typedef struct task {
     call call;
     batch *batch;
     struct task *next;
-    /* The rest belongs to the executor. */
+    /* Zeros, and the executor notes the call in the journal; or, for a host executor, the mark of a
+     * noted call that this is a part of. */
     journal_mark mark;
+    /* The rest belongs to the executor. */
     size_t pieces_done;
     int awaited; /* the peer that last held it up, or -1 */
 } task;

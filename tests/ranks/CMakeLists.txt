@@ -1,5 +1,5 @@
 set(behaviours communicators groups messages requests streams buffers resources results
-               deaths mismatches timeouts aborts endings startup)
+               deaths mismatches timeouts aborts endings startup bridge)
 set(suites spec property ${behaviours})
 set(specs group_identity config all_reduce broadcast all_gather all_gather_v reduce_scatter bitwise
           empty synchronize counts arguments system_error)
@@ -7,15 +7,15 @@ set(specs group_identity config all_reduce broadcast all_gather all_gather_v red
 list(TRANSFORM suites REPLACE "(.+)" "test_\\1.c" OUTPUT_VARIABLE suite_sources)
 add_executable(ranks main.c ${suite_sources}
   harness/calls.c harness/check.c harness/coordinate.c harness/cuda_driver.c harness/failure.c
-  harness/log.c harness/memory.c harness/network.c harness/proc.c harness/runner.c
-  harness/supervisor.c harness/worker.c
+  harness/log.c harness/memory.c harness/network.c harness/proc.c harness/recorder.c
+  harness/runner.c harness/supervisor.c harness/worker.c
   property/attempt.c property/float_mode.c property/oracle.c property/trial.c)
 target_link_libraries(ranks PRIVATE roundel ${CMOCKA_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
 
 list(TRANSFORM suites REPLACE "(.+)" "X(\\1)" OUTPUT_VARIABLE each_suite)
 list(JOIN each_suite " " each_suite)
 file(CONFIGURE OUTPUT suites.h CONTENT "#define EACH_SUITE ${each_suite}\n")
-target_include_directories(ranks PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(ranks PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${PROJECT_SOURCE_DIR}/src)
 
 function(add_cuda_test name)
   roundel_add_test(${name} ranks --cuda ${ARGN})

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "harness/memory.h"
+#include "harness/network.h"
 
 static void check_identity(const rank *me, rdl_comm *comm, int index, int size)
 {
@@ -197,7 +198,8 @@ static void bad_arguments_to_create(rank *me)
     CHECK_REFUSED(rdl_comm_create_all(1, NULL, NULL, NULL));
     CHECK_REFUSED(rdl_comm_split(me->comm, -2, 0, NULL, &comm));
     CHECK_REFUSED(rdl_comm_split(me->comm, 0, 0, NULL, NULL));
-    CHECK(rdl_comm_create(&id, me->device ? 65 : 1025, 0, me->device, NULL, &comm) != RDL_OK);
+    int too_many = network_is_used() ? 1 << 20 : me->device ? 65 : 1025;
+    CHECK(rdl_comm_create(&id, too_many, 0, me->device, NULL, &comm) != RDL_OK);
     memset(&id, 0, sizeof id);
     CHECK_REFUSED(rdl_comm_create(&id, 1, 0, me->device, NULL, &comm));
     CHECK_ERROR_SAYS("unique id");

@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "harness/memory.h"
+#include "harness/network.h"
 
 static void group_identity(rank *me)
 {
@@ -143,7 +144,8 @@ static void all_gather_v(rank *me)
         const char *name = "";
         reconfigure(me, choices[i]);
         CHECK_OK(rdl_comm_algorithm(me->comm, RDL_ALL_GATHER_V, 5, RDL_INT32, &name));
-        CHECK_CONTAINS(name, me->device ? "leader" : strchr(choices[i], '=') + 1);
+        CHECK_CONTAINS(name,
+                       me->device && !network_is_used() ? "leader" : strchr(choices[i], '=') + 1);
         gather_one_to_five(me, false);
         gather_one_to_five(me, true);
     }

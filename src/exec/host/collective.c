@@ -100,7 +100,7 @@ static inline outcome await_source(host *h, task *t, const transfer *from, link_
 static outcome receive_far(host *h, task *t, const transfer *from, char *to)
 {
     far_link *link = NULL;
-    outcome arrival = far_peek(h, t, from->peer, LANE_COLLECTIVES, &link);
+    outcome arrival = far_peek(h, t, from->peer, h->lane, &link);
     if (arrival != TASK_DONE)
         return arrival;
     const stream_header *sent = &link->stream.header;
@@ -316,7 +316,7 @@ static outcome post_far(host *h, task *t, const transfer *to)
 {
     piece p = piece_of(h, to->span);
     stream_header header = {t->mark.signature, scalar_for(&t->call, to->span), p.bytes, 0};
-    return far_post(h, t, to->peer, LANE_COLLECTIVES, header, p.data,
+    return far_post(h, t, to->peer, h->lane, header, p.data,
                     place_on_loan(&h->cursor, to->span, p, true) != 0);
 }
 

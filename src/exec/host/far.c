@@ -95,7 +95,7 @@ outcome far_post(host *h, task *t, int rank, network_lane lane, stream_header he
     if (ready != TASK_DONE)
         return ready;
     stream_post(&link->stream, header, payload, stable);
-    if (lane == LANE_COLLECTIVES && !link->is_listed && !stream_is_flushed(&link->stream)) {
+    if (lane != LANE_MESSAGES && !link->is_listed && !stream_is_flushed(&link->stream)) {
         link->is_listed = true;
         link->next_unflushed = h->unflushed;
         h->unflushed = link;

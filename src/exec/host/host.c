@@ -151,8 +151,8 @@ static bool allocate_tables(host *h, size_t size)
     return true;
 }
 
-rdl_status host_executor_create(roster *r, const settings *resolved, char *shared, void *local,
-                                executor **created)
+rdl_status host_executor_create(roster *r, const settings *resolved, network_lane lane,
+                                char *shared, void *local, executor **created)
 {
     const reduce_unit *unit = NULL;
     TRY(host_vector_unit(resolved, &unit));
@@ -181,6 +181,7 @@ rdl_status host_executor_create(roster *r, const settings *resolved, char *share
         .board = shared + board_offset(slot, roster_seat(r, r->rank)),
         .seat = roster_seat(r, r->rank),
         .seats = seats,
+        .lane = lane,
         .awaited_socket = -1,
         .cursor.shape = {.context = &h->choice, .rank = r->rank, .size = r->size},
         .blocked_peer = -1,
@@ -193,7 +194,7 @@ rdl_status host_executor_create(roster *r, const settings *resolved, char *share
     for (int rank = 0; rank < r->size; rank++)
         if (rank != r->rank)
             open_links(h, rank);
-    if (r->rank == 0 && r->network &&
+    if (r->rank == 0 && r->network && lane == LANE_COLLECTIVES &&
         algorithm_placement_is_scattered(r->placement.host_of, r->size, r->placement.hosts))
         log_line(resolved->log, LOG_WARN, 0,
                  "ranks are interleaved over the hosts, so reductions send more over the network; "

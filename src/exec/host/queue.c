@@ -56,8 +56,8 @@ static inline bool admit(host *h, task *t)
     t->pieces_done = 0;
     if (t->call.scalar_address)
         memcpy(&t->call.scalar, t->call.scalar_address, reduce_types[t->call.type].size);
-    t->mark =
-        call_is_message(&t->call) ? (journal_mark){0} : journal_note(h->base.roster, &t->call);
+    if (t->mark.number == 0 && !call_is_message(&t->call))
+        t->mark = journal_note(h->base.roster, &t->call);
     return !call_is_empty(&t->call);
 }
 

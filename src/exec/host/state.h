@@ -89,6 +89,7 @@ typedef struct host {
     char *wire;
     reduce_source *operands;
     cursor cursor;
+    network_lane lane; /* of the collectives */
     struct far_link *unflushed;
     int awaited_socket; /* that a task is blocked on reading, or -1 */
 

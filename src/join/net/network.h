@@ -18,6 +18,7 @@ typedef enum network_lane {
     LANE_NEWS,
     LANE_COLLECTIVES,
     LANE_MESSAGES,
+    LANE_BESIDE_A_DEVICE, /* the library's own collectives, which must pass the streams' */
     NETWORK_LANES
 } network_lane;
 

@@ -128,6 +128,7 @@ rdl_status fabric_open(const char *local, int rank, uint64_t key, fabric **opene
     fabric *f = calloc(1, sizeof *f);
     if (!f)
         return error_no_memory("a libfabric endpoint");
+    (void)pthread_mutex_init(&f->lock, NULL);
     f->rank = rank;
     f->key = key;
     rdl_status status = start(f, local, address);
@@ -160,5 +161,6 @@ void fabric_close(fabric *f)
     CLOSE(f->domain);
     CLOSE(f->provider);
     libfabric.freeinfo(f->info);
+    (void)pthread_mutex_destroy(&f->lock);
     free(f);
 }

@@ -6,8 +6,7 @@
 
 #include "link/wire.h"
 
-/* One rank's endpoint. Its wires are used by one thread at a time, all of them together, but
- * fabric_wire_open() may come from another thread meanwhile.
+/* One rank's endpoint. Different threads may open and use different wires of it at once.
  *
  * Data moves only while some wire of the endpoint is being called, at both ends, so a flush may
  * wait for the peer's next call, and for its first use of that wire. A wire's socket shows no

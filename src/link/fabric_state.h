@@ -2,6 +2,7 @@
 #ifndef ROUNDEL_LINK_FABRIC_STATE_H
 #define ROUNDEL_LINK_FABRIC_STATE_H
 
+#include <pthread.h>
 #include <rdma/fabric.h>
 #include <rdma/fi_domain.h>
 #include <rdma/fi_endpoint.h>
@@ -44,6 +45,7 @@ typedef struct fabric_pin {
 typedef struct fabric_wire fabric_wire;
 
 struct fabric {
+    pthread_mutex_t lock; /* over the rest, and over all wires: one poll serves them all */
     struct fi_info *info;
     struct fid_fabric *provider;
     struct fid_domain *domain;

@@ -123,9 +123,8 @@ static uint64_t released(const fabric_wire *w)
     return w->taken;
 }
 
-static ssize_t write_parts(wire *base, const struct iovec *parts, int count, bool stable)
+static ssize_t write_parts(fabric_wire *w, const struct iovec *parts, int count, bool stable)
 {
-    fabric_wire *w = (fabric_wire *)base;
     if (!usable(w))
         return WIRE_CLOSED;
     if (w->sent < w->filled)
@@ -145,9 +144,8 @@ static ssize_t write_parts(wire *base, const struct iovec *parts, int count, boo
     return (ssize_t)done;
 }
 
-static int flush(wire *base)
+static int flush_sends(fabric_wire *w)
 {
-    fabric_wire *w = (fabric_wire *)base;
     if (w->sent == w->filled)
         return 1;
     if (!usable(w))
@@ -164,9 +162,8 @@ static bool has_arrived(const fabric_wire *w)
     return w->consumed < w->offered && !t->posted && !t->error && t->bytes <= SEGMENT_BYTES;
 }
 
-static ssize_t read_bytes(wire *base, void *to, size_t bytes)
+static ssize_t read_bytes(fabric_wire *w, void *to, size_t bytes)
 {
-    fabric_wire *w = (fabric_wire *)base;
     if (!has_arrived(w)) {
         if (!usable(w))
             return WIRE_CLOSED;
@@ -207,23 +204,50 @@ static void recall_loans(fabric_wire *w)
     }
 }
 
+static fabric_wire *lock(wire *base)
+{
+    fabric_wire *w = (fabric_wire *)base;
+    (void)pthread_mutex_lock(&w->fabric->lock);
+    return w;
+}
+
+static ssize_t unlock(wire *base, ssize_t result)
+{
+    (void)pthread_mutex_unlock(&((fabric_wire *)base)->fabric->lock);
+    return result;
+}
+
+static ssize_t write_wire(wire *base, const struct iovec *parts, int count, bool stable)
+{
+    return unlock(base, write_parts(lock(base), parts, count, stable));
+}
+
+static int flush_wire(wire *base)
+{
+    return (int)unlock(base, flush_sends(lock(base)));
+}
+
+static ssize_t read_wire(wire *base, void *to, size_t bytes)
+{
+    return unlock(base, read_bytes(lock(base), to, bytes));
+}
+
 /* A wire that was used has operations posted, so its memory stays with the endpoint. */
 static void close_wire(wire *base)
 {
-    fabric_wire *w = (fabric_wire *)base;
+    fabric_wire *w = lock(base);
     w->socket->ops->close(w->socket);
     w->socket = NULL;
-    if (w->buffers)
-        recall_loans(w);
-    else
+    recall_loans(w);
+    (void)unlock(base, 0);
+    if (!w->buffers)
         free(w);
 }
 
-/* Touches nothing that the endpoint's user changes, which is why any thread may call it. */
 rdl_status fabric_wire_open(fabric *f, int peer, int lane, const fabric_address *address,
                             wire *socket, wire **opened)
 {
-    static const wire_ops ops = {write_parts, flush, read_bytes, close_wire};
+    static const wire_ops ops = {write_wire, flush_wire, read_wire, close_wire};
     fabric_wire *w = malloc(sizeof *w);
     if (!w) {
         socket->ops->close(socket);

@@ -1,4 +1,5 @@
 /* Fabric wires between processes, over libfabric's tcp provider. */
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,6 +39,27 @@ TEST(streams_cross_on_every_lane)
 {
     assert_int_equal(party_run(2, talk_to_all), 0);
     assert_int_equal(party_run(3, talk_to_all), 0);
+}
+
+static void *write_beside(void *out)
+{
+    flow_write_all(out);
+    return NULL;
+}
+
+static void talk_on_two_threads(member *m)
+{
+    flow out = flow_open(m, m->rank, 1 - m->rank, m->rank, 4 * MIB, 200 * KIB);
+    flow in = flow_open(m, 1 - m->rank, m->rank, 1 - m->rank, 4 * MIB, 200 * KIB);
+    pthread_t writer;
+    EXPECT(pthread_create(&writer, NULL, write_beside, &out) == 0);
+    flow_read_all(&in);
+    EXPECT(pthread_join(writer, NULL) == 0);
+}
+
+TEST(threads_share_an_endpoint)
+{
+    assert_int_equal(party_run(2, talk_on_two_threads), 0);
 }
 
 /* Keeps the endpoint running without reading the lane under test. */
@@ -240,6 +262,7 @@ int main(void)
         return WIFEXITED(status) ? 77 : 1;
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(streams_cross_on_every_lane),
+        cmocka_unit_test(threads_share_an_endpoint),
         cmocka_unit_test(a_late_reader_holds_the_writer_back),
         cmocka_unit_test(what_was_flushed_arrives_without_the_writer),
         cmocka_unit_test(a_dead_reader_ends_its_own_wire_only),

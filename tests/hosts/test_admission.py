@@ -8,7 +8,7 @@ import threading
 from pathlib import Path
 
 from jobs import JobCase, Rank, soon, tell
-from support import main
+from support import PATIENCE_S, main
 
 TOKEN = "the secret of this job"
 TLS = {"ROUNDEL_TLS": "on"}
@@ -17,12 +17,12 @@ VERSION_OFFSET = 8
 
 
 class Relay(threading.Thread):
-    """Stands in for rank 0 before one caller, and records what passes."""
+    """Stands in for rank 0 before one caller, at the same port of another loopback address."""
 
     def __init__(self, target: int, version_change: int = 0) -> None:
         super().__init__(daemon=True)
-        self.listener = socket.create_server(("127.0.0.1", 0))
-        self.setting = {"MASTER_PORT": str(self.listener.getsockname()[1] - 1)}
+        self.listener = socket.create_server(("127.0.0.2", target))
+        self.setting = {"MASTER_ADDR": "127.0.0.2"}
         self.target = target
         self.version_change = version_change
         self.from_caller = bytearray()
@@ -123,6 +123,20 @@ class Strangers(LoopbackCase):
         first = self.joining(0)
         relay = Relay(self.meeting_port(first), version_change=1)
         self.all_fail([self.joining(1, relay.setting)], "version")
+        self.job_works(first, self.joining(1))
+
+    def test_a_handshake_neither_holds_the_secret_nor_serves_twice(self) -> None:
+        first = self.joining(0)
+        relay = Relay(self.meeting_port(first))
+        self.job_works(first, self.joining(1, relay.setting))
+        self.assertNotIn(TOKEN.encode(), relay.from_caller + relay.from_target)
+        # The same job starts again. Taken at its word, the recording would be its rank 1.
+        first = self.joining(0)
+        echo = self.call(self.meeting_port(first), bytes(relay.from_caller))
+        echo.settimeout(PATIENCE_S / 4)
+        with contextlib.suppress(ConnectionError):
+            while echo.recv(65536):
+                pass
         self.job_works(first, self.joining(1))
 
     def test_ranks_must_agree_on_tls(self) -> None:

@@ -52,7 +52,7 @@ class Meeting(HostsCase):
             self.assertEqual([name for name, _ in rank.listeners()], [f"fd77::{host + 1}"])
 
     def test_a_host_whose_own_name_means_loopback(self) -> None:
-        """Debian's installer writes such a line."""
+        # Debian's installer writes such a line.
         names = self.folder() / "hosts"
         names.write_text("127.0.1.1 host0\n")
         misled = ("unshare", "--mount", "sh", "-c", 'mount --bind "$0" /etc/hosts && exec "$@"')
@@ -131,7 +131,7 @@ class OneHost(JobCase):
         for transport in ("tcp", "fabric"):
             for profile in (ANY_INTERFACE, cluster):
                 with self.subTest(transport, profile=profile):
-                    if not info_says(f"transports.*{transport}"):
+                    if not info_says(f"transport {transport} +yes"):
                         self.skipTest(f"this build lacks {transport}")
                     env = profile | {"ROUNDEL_TRANSPORT": transport}
                     self.assertEqual(self.listening_on(env, True), {"127.0.0.1"})

@@ -120,6 +120,7 @@ static void debug_levels(member *me)
     CHECK(strstr(text, "is not a data type") && !strstr(text, "joined"));
     CHECK(strstr(printed_with("NCCL_DEBUG", "INFO"), "joined 1 ranks"));
     CHECK(strstr(printed_with("NCCL_MAX_CTAS", "6"), "at most 6 blocks"));
+    CHECK(unsetenv("ROUNDEL_INTERFACE") == 0); /* it would win; one rank opens no port */
     CHECK(strstr(printed_with("NCCL_SOCKET_IFNAME", "absent,lo"), "selects lo\n"));
     CHECK(strstr(printed_with("NCCL_SOCKET_IFNAME", "=lo"), "selects lo\n"));
     CHECK(strstr(printed_with("NCCL_SOCKET_IFNAME", "=l"), "selects no interface"));

@@ -88,6 +88,9 @@ static void the_first_error_stands_and_stays_in_its_communicator(rank *me)
     if (me->index == 1)
         CHECK_OK(rdl_comm_abort(part.comm));
     meet(me);
+    /* Between hosts, the first error is the first that arrives. */
+    if (network_is_used())
+        await_error(part.comm);
     CHECK_OK(rdl_comm_abort(part.comm));
     check_stays_failed(&part, RDL_ABORTED, "rank 1");
     CHECK_WORKS(me, me->comm);

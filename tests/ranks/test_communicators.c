@@ -200,6 +200,10 @@ static void bad_arguments_to_create(rank *me)
     CHECK_REFUSED(rdl_comm_split(me->comm, 0, 0, NULL, NULL));
     int too_many = network_is_used() ? 1 << 20 : me->device ? 65 : 1025;
     CHECK(rdl_comm_create(&id, too_many, 0, me->device, NULL, &comm) != RDL_OK);
+    rdl_config *elsewhere = config_from("interface=nonesuch");
+    CHECK_REFUSED(rdl_unique_id_create_for(elsewhere, &id));
+    CHECK_ERROR_SAYS("nonesuch");
+    rdl_config_destroy(elsewhere);
     memset(&id, 0, sizeof id);
     CHECK_REFUSED(rdl_comm_create(&id, 1, 0, me->device, NULL, &comm));
     CHECK_ERROR_SAYS("unique id");

@@ -103,7 +103,7 @@ static void stray_clients_are_ignored(rank *me)
     pthread_t helper = me->index == 0 ? start_helper(be_stray_clients, clients) : 0;
     if (me->index != 0)
         await_marks(DONE, 1);
-    CHECK_OK(join_as(me, me->size, me->index, NULL));
+    CHECK_OK(join_as(me, me->size, me->index, "transport=shm"));
     CHECK_WORKS(me, me->comm);
     if (me->index != 0)
         return;
@@ -209,7 +209,7 @@ static const scenario scenarios[] = {
              PROCESSES, 3),
      UNJOINED, .logs = true, .variant = 1},
     {SCENARIO(the_first_rank_comes_last, HOST, PROCESSES, 3), UNJOINED, .logs = true},
-    {SCENARIO(stray_clients_are_ignored, HOST, PROCESSES, 3), UNJOINED},
+    {SCENARIO(stray_clients_are_ignored, HOST, PROCESSES, 3), UNJOINED, .one_host = true},
     {SCENARIO(a_wrong_token_is_turned_away, HOST, PROCESSES, 3), UNJOINED},
     {VARIANT("a_rank_joins_twice/rank0", a_rank_joins_twice, HOST, PROCESSES, 3), UNJOINED},
     {VARIANT("a_rank_joins_twice/rank1", a_rank_joins_twice, HOST | CPU, PROCESSES | THREADS, 3),

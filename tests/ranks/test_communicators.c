@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "harness/memory.h"
-#include "harness/network.h"
 
 static void check_identity(const rank *me, rdl_comm *comm, int index, int size)
 {
@@ -198,8 +197,10 @@ static void bad_arguments_to_create(rank *me)
     CHECK_REFUSED(rdl_comm_create_all(1, NULL, NULL, NULL));
     CHECK_REFUSED(rdl_comm_split(me->comm, -2, 0, NULL, &comm));
     CHECK_REFUSED(rdl_comm_split(me->comm, 0, 0, NULL, NULL));
-    int too_many = network_is_used() ? 1 << 20 : me->device ? 65 : 1025;
-    CHECK(rdl_comm_create(&id, too_many, 0, me->device, NULL, &comm) != RDL_OK);
+    CHECK(rdl_comm_create(&id, 4097, 0, me->device, NULL, &comm) != RDL_OK);
+    rdl_config *one_host = config_from("transport=shm");
+    CHECK(rdl_comm_create(&id, me->device ? 65 : 1025, 0, me->device, one_host, &comm) != RDL_OK);
+    rdl_config_destroy(one_host);
     rdl_config *elsewhere = config_from("interface=nonesuch");
     CHECK_REFUSED(rdl_unique_id_create_for(elsewhere, &id));
     CHECK_ERROR_SAYS("nonesuch");

@@ -1,5 +1,8 @@
 set(behaviours communicators groups messages requests streams buffers resources results
-               deaths mismatches timeouts aborts endings startup bridge)
+               deaths mismatches timeouts aborts endings startup)
+if(TARGET OpenSSL::SSL)
+  list(APPEND behaviours bridge)
+endif()
 set(suites spec property ${behaviours})
 set(specs group_identity config all_reduce broadcast all_gather all_gather_v reduce_scatter bitwise
           empty synchronize counts arguments system_error)

@@ -45,3 +45,5 @@ endforeach()
 # With one hardware queue, a stream that waits holds up every other stream of its process.
 add_cuda_test(ranks.one_queue.cuda "streams.*" "messages.*" "groups.*" "aborts.*")
 set_tests_properties(ranks.one_queue.cuda PROPERTIES ENVIRONMENT CUDA_DEVICE_MAX_CONNECTIONS=1)
+
+include(networks.cmake)

@@ -66,10 +66,13 @@ static bool parse_options(int argc, char **argv)
 
 static bool is_wanted(const char *name)
 {
-    for (int i = 0; i < options.pattern_count; i++)
-        if (fnmatch(options.patterns[i], name, 0) == 0)
-            return true;
-    return options.pattern_count == 0;
+    bool wanted = options.pattern_count == 0;
+    for (int i = 0; i < options.pattern_count; i++) {
+        bool leaves_out = options.patterns[i][0] == '^';
+        if (fnmatch(options.patterns[i] + leaves_out, name, 0) == 0)
+            wanted = !leaves_out;
+    }
+    return wanted;
 }
 
 static void add_sizes(const char *suite_name, job j)
@@ -154,6 +157,7 @@ int run_suites(const suite *const *suites, size_t count, int argc, char **argv)
             "usage: %s [--cuda] [--list] [--limit SECONDS] [--with SETTINGS] [--hosts DIGITS]\n"
             "       [PATTERN]...\n"
             "Runs the tests whose names match a shell pattern, such as 'spec.*/host/*', or all.\n"
+            "A pattern that begins with ^ takes back what those before it chose.\n"
             "They run on the host and the cpu device, or with --cuda on the GPU instead.\n"
             "--with gives all of them settings, such as 'transport=tcp tls=on'. Under\n"
             "bench/hosts.sh, --hosts 001 puts ranks 0, 1, 3, 4, ... on one host and 2, 5, ... on\n"

@@ -163,7 +163,8 @@ rdl_status assembly_join(const communicator_request *request, communicator *comm
     if (networked) {
         TRY(meet_across_hosts(&a, &meeting));
     } else {
-        a.placement = (placement){.hosts = 1, .most_on_a_host = request->size};
+        a.placement =
+            (placement){.ranks = request->size, .hosts = 1, .most_on_a_host = request->size};
         TRY(meet_on_host(&a, &meeting));
     }
     if (has_leader(&a))

@@ -21,7 +21,7 @@ size_t roster_bytes(int size)
 
 rdl_status roster_prepare(roster *r, int rank, int size)
 {
-    *r = (roster){.rank = rank, .size = size, .placement = {1, NULL, size, 0}};
+    *r = (roster){.rank = rank, .size = size, .placement = {size, 1, NULL, size, 0}};
     r->arenas = calloc((size_t)size, sizeof *r->arenas);
     r->members = calloc((size_t)size, sizeof(member *));
     r->users = calloc(1, sizeof *r->users);

@@ -71,6 +71,7 @@ typedef struct roster_page {
 
 /* How a job's ranks lie on its hosts. Every rank knows the same. */
 typedef struct placement {
+    int ranks;
     int hosts;
     const int *host_of; /* by rank; NULL on one host */
     int most_on_a_host;

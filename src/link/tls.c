@@ -83,6 +83,9 @@ static ssize_t stalled(tls_wire *t)
         error_note("TLS failed: %s", verified == X509_V_OK
                                          ? openssl_reason()
                                          : X509_verify_cert_error_string(verified));
+    if (!t->below_closed && !SSL_get_certificate(t->ssl))
+        error_note("%s (is ROUNDEL_TOKEN the same, and do all ranks use certificates or none?)",
+                   rdl_last_error());
     ERR_clear_error();
     errno = t->below_closed ? t->cause : EPROTO;
     return WIRE_CLOSED;

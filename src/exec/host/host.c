@@ -21,7 +21,7 @@ enum {
 };
 
 /* The same on every host. Slices do not overlap, so across hosts one must be worth a round trip. */
-static size_t slot_bytes(const settings *resolved, const placement *where)
+static size_t preferred_slot(const settings *resolved, const placement *where)
 {
     if (resolved->slot)
         return (size_t)resolved->slot / LINK_LINE_PAIR * LINK_LINE_PAIR;
@@ -31,6 +31,14 @@ static size_t slot_bytes(const settings *resolved, const placement *where)
         slot = where->latency > DISTANT ? SLOT_FOR_DISTANT_HOSTS : SLOT_FOR_HOSTS;
     while (slot > SMALLEST_SLOT && slot * slots > LINK_BYTES_A_RANK)
         slot /= 2;
+    return slot;
+}
+
+static size_t slot_bytes(const settings *resolved, const placement *where)
+{
+    size_t slot = preferred_slot(resolved, where);
+    while (where->hosts > 1 && slot < algorithm_least_slot(where->ranks))
+        slot *= 2;
     return slot;
 }
 

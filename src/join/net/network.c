@@ -107,6 +107,7 @@ static rdl_status read_directory(network *net)
     if (!sound)
         return error_set(RDL_MISMATCH, "rank 0 has sent a directory that makes no sense");
     p->host_of = p->hosts > 1 ? net->host_of : NULL;
+    p->ranks = net->size;
     p->latency = d->latency;
     net->map.crowded = d->ranks[net->rank].crowded;
     net->map.own = d->ranks[net->rank].listens;

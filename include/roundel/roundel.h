@@ -32,7 +32,11 @@
 extern "C" {
 #endif
 
+#ifdef __CUDACC_RTC__
+#define RDL_API
+#else
 #define RDL_API __attribute__((visibility("default")))
+#endif
 
 #define RDL_VERSION_MAJOR 0
 #define RDL_VERSION_MINOR 1
@@ -52,7 +56,11 @@ typedef enum rdl_status {
     RDL_TIMEOUT = 8,
     RDL_MISMATCH = 9, /* two ranks made different calls, or hold different settings */
     RDL_ABORTED = 10,
-    RDL_INTERNAL_ERROR = 11
+    RDL_INTERNAL_ERROR = 11,
+    RDL_NAME_IN_USE = 12, /* these four come from <roundel/actor.h> */
+    RDL_NOT_FOUND = 13,
+    RDL_HANDLER_FAILED = 14,
+    RDL_BAD_CHECKPOINT = 15
 } rdl_status;
 
 /* A fixed sentence about a status. */

@@ -91,11 +91,17 @@ static void destroy(executor *base)
     linger(&b->remains);
 }
 
+static bool replays(executor *base)
+{
+    return order_may_be_replaying(&((bridge *)base)->order);
+}
+
 static const executor_ops ops = {
     .run = batch_run_alone,
     .submit = bridge_submit,
     .poll = bridge_poll,
     .synchronize = synchronize,
+    .replays = replays,
     .algorithm = algorithm_name,
     .observe = observe,
     .unblock = unblock,

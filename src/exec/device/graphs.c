@@ -4,6 +4,11 @@ enum {
     STALLED_LOOKS_BEFORE_FAILING = 6
 };
 
+bool graphs_are_replaying(executor *base)
+{
+    return order_may_be_replaying(&((device_executor *)base)->order);
+}
+
 void graphs_look(device_executor *x)
 {
     graph_state *g = &x->graphs;

@@ -4,6 +4,7 @@
 #define ROUNDEL_EXEC_DEVICE_GRAPHS_H
 
 #include "exec/device/shared.h"
+#include "exec/executor.h"
 
 #define GRAPHS_LOOK_EVERY (50 * MILLISECOND)
 
@@ -14,6 +15,8 @@ typedef struct graph_state {
     _Atomic int stalled_looks;
     uint64_t progress;
 } graph_state;
+
+bool graphs_are_replaying(executor *base);
 
 /* Calls the driver, so it is for the keeper, and after destroy for the thread that follows it. */
 void graphs_look(struct device_executor *x);

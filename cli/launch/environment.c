@@ -101,11 +101,12 @@ static void set_token(void)
     environment_set("ROUNDEL_TOKEN", hex);
 }
 
-/* Settings that a shell's profile holds for the cluster must not open this job to the network. */
-static void keep_to_loopback(void)
+/* Settings that a shell's profile holds for the cluster must not open a program to the network. A
+ * benchmark, which has no command, must measure the interface that it was given. */
+static void keep_to_loopback(const job *work)
 {
     environment_set("MASTER_ADDR", "127.0.0.1");
-    if (environment_has("ROUNDEL_INTERFACE"))
+    if (work->command && environment_has("ROUNDEL_INTERFACE"))
         environment_set("ROUNDEL_INTERFACE", "lo");
 }
 
@@ -120,7 +121,7 @@ int environment_set_job(const job *work)
     if (hosts->others == 0)
         set_token();
     if (!*hosts->first) {
-        keep_to_loopback();
+        keep_to_loopback(work);
         return set_port();
     }
     environment_set("MASTER_ADDR", hosts->first);

@@ -100,8 +100,7 @@ static rdl_status read_job(const launcher_kind *kind, const char *rendezvous, la
     return read_spread(kind, out);
 }
 
-/* Only rank 0 can tell that the usual place is wrong. Its failure makes the launcher end the rest.
- */
+/* Only rank 0 can tell that the usual place is wrong. */
 static rdl_status check_usual_host(const launcher_kind *kind, const launch *job)
 {
     address found[ADDRESS_MOST_A_NAME];

@@ -72,7 +72,8 @@ class LauncherCase(JobCase):
         self.check(3, *launcher, "host0:3", "-n", "3")
         self.check(5, *launcher, "host0:2,host1:1,host2:2", "-n", "5")
         elsewhere = (*launcher, "host1:1,host2:2", "-n", "3")
-        outcome = run(*elsewhere, EXAMPLE, env=ENV)
+        # Hydra lets the other ranks wait on, and Open MPI ends rank 0 if they give up first.
+        outcome = run(*elsewhere, "env", "ROUNDEL_TIMEOUT=2s", EXAMPLE, env=ENV)
         self.assertNotEqual(outcome.status, 0)
         self.assertIn("set ROUNDEL_RENDEZVOUS", outcome.err)
         self.check(3, *elsewhere, "env", "ROUNDEL_RENDEZVOUS=host1")

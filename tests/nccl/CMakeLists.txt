@@ -40,3 +40,8 @@ if(NOT ROUNDEL_SANITIZE)
   set_tests_properties(nccl.clients PROPERTIES LABELS cuda RESOURCE_LOCK gpu ENVIRONMENT
                        "BUILD_DIR=${PROJECT_BINARY_DIR};PYTHONPATH=${PROJECT_SOURCE_DIR}/tests/cli")
 endif()
+
+foreach(suite calls startup failures)
+  roundel_add_test(nccl.${suite}.tcp nccl_${suite})
+  set_tests_properties(nccl.${suite}.tcp PROPERTIES ENVIRONMENT ROUNDEL_TRANSPORT=tcp)
+endforeach()

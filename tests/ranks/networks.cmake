@@ -30,8 +30,8 @@ roundel_add_test(net.uneven.failures ${on_hosts} --hosts 0011 ${failure_sample})
 roundel_add_test(net.fabric.sample ${fabric} spec.all_reduce/host/processes/*
                  deaths.killed_in_a_collective/rank2/host/* mismatches.count/large/host/processes/2)
 
-roundel_add_slow_test(net.tcp.everything ${tcp} * ${only_processes} ^property.* ^deaths.*
-                      ^mismatches.* ^aborts.* ^startup.* ^timeouts.*/host/*)
+roundel_add_slow_test(net.tcp.everything ${tcp} --limit 120 * ${only_processes} ^property.*
+                      ^deaths.* ^mismatches.* ^aborts.* ^startup.* ^timeouts.*/host/*)
 roundel_add_slow_test(net.tls.more ${tls} ${failures} startup.*/host/* ${property}/cpu/processes/3
                       ${only_processes} ${left_out})
 # An endpoint takes a quarter of a second to open.
@@ -44,7 +44,7 @@ roundel_add_slow_test(net.interleaved.more ${interleaved} ${property}/host/proce
 roundel_add_slow_test(net.ipv6 ${ipv6} ${property}/host/processes/4 communicators.*/host/*
                       ${failure_sample} ${left_out})
 
-foreach(network tls fabric uneven)
+foreach(network tcp tls fabric uneven)
   roundel_add_test(net.${network}.cuda ${${network}} --cuda ${property}/cuda/processes/5
                    ${failure_sample})
   set_tests_properties(net.${network}.cuda PROPERTIES LABELS cuda RESOURCE_LOCK gpu)

@@ -6,7 +6,19 @@ import shutil
 import sys
 from pathlib import Path
 
-from support import BIN, BRIEFLY, BUILD, FAILED, REFUSED, SOURCE, Case, Word, main, table_rows
+from support import (
+    BIN,
+    BRIEFLY,
+    BUILD,
+    FAILED,
+    REFUSED,
+    SOURCE,
+    Case,
+    Word,
+    info_says,
+    main,
+    table_rows,
+)
 
 DRIVER = (sys.executable, "-B", SOURCE / "bench" / "compare_mpi.py", "--build", BUILD, *BRIEFLY)
 
@@ -36,6 +48,8 @@ class WithMpi(Case):
         self.assertEqual(len(table_rows(out)), 10)
 
     def test_over_tcp(self) -> None:
+        if info_says("transport tcp +no"):
+            self.skipTest("this build has no network")
         report = self.document(*DRIVER, "--tcp", "--sizes", "8,1M")
         self.assertEqual((report["transport"], len(report["best"])), ("tcp", 2))
 

@@ -1,3 +1,7 @@
+if(NOT TARGET OpenSSL::SSL)
+  return() # this build has no network
+endif()
+
 add_executable(hosts_stepper stepper.c)
 target_link_libraries(hosts_stepper PRIVATE roundel)
 

@@ -1,5 +1,9 @@
 # The same scenarios over each network. `make test` has a sample, and `make test-slow` has more.
 
+if(NOT TARGET OpenSSL::SSL)
+  return() # this build has no network
+endif()
+
 set(tcp ranks --with transport=tcp)
 set(tls ranks --with "transport=tcp tls=on")
 set(fabric ranks --with transport=fabric)

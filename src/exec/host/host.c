@@ -12,7 +12,8 @@
 
 enum {
     LINKS_A_PAIR = 3,
-    LARGEST_SLOT = 64 * 1024, /* a link's four mailboxes then stay in a core's own cache */
+    LARGEST_SLOT = 64 * 1024,  /* a link's four mailboxes then stay in a core's own cache */
+    CROWDED_SLICE = 16 * 1024, /* when ranks share a core, so do their mailboxes */
     SLOT_FOR_HOSTS = 256 * 1024,
     SLOT_FOR_DISTANT_HOSTS = 1024 * 1024,
     SMALLEST_SLOT = 1024,
@@ -71,10 +72,11 @@ rdl_status host_vector_unit(const settings *resolved, const reduce_unit **unit)
                      wanted);
 }
 
+/* Half of the shared cache is left to the links, and to whatever else runs. */
 static size_t cache_of_a_rank(int size)
 {
     long cache = sysconf(_SC_LEVEL3_CACHE_SIZE);
-    size_t share = cache > 0 ? (size_t)cache / (size_t)size : MOST_CACHE_A_RANK;
+    size_t share = cache > 0 ? (size_t)cache / 2 / (size_t)size : MOST_CACHE_A_RANK;
     return share < MOST_CACHE_A_RANK ? share : MOST_CACHE_A_RANK;
 }
 
@@ -168,6 +170,7 @@ rdl_status host_executor_create(roster *r, const settings *resolved, network_lan
     if (!h)
         return error_no_memory("a communicator");
     size_t slot = slot_bytes(resolved, &r->placement);
+    bool crowds_cache = r->crowded && r->placement.hosts == 1 && !resolved->slot;
     int seats = 0;
     for (int rank = 0; rank < r->size; rank++)
         seats += roster_is_near(r, rank);
@@ -179,7 +182,7 @@ rdl_status host_executor_create(roster *r, const settings *resolved, network_lan
                    .crowded = r->crowded,
                    .hosts = r->placement.hosts,
                    .host_of = r->placement.host_of,
-                   .slot = slot,
+                   .slot = crowds_cache && slot > CROWDED_SLICE ? CROWDED_SLICE : slot,
                    .latency = r->placement.latency},
         .slot = slot,
         .streaming_bytes = cache_of_a_rank(seats),

@@ -3,3 +3,10 @@ foreach(peer mpi nccl)
   add_executable(roundel-vs-${peer} versus_${peer}.c ${peer}_library.c)
   target_link_libraries(roundel-vs-${peer} PRIVATE roundel_harness)
 endforeach()
+
+add_executable(roundel-simulate simulate/main.c simulate/simulation.c)
+target_link_libraries(roundel-simulate PRIVATE roundel_algo roundel_reduce roundel_base
+                                               roundel_harness)
+
+add_executable(roundel-delay-line delay_line.c)
+target_link_libraries(roundel-delay-line PRIVATE roundel_harness)

@@ -8,10 +8,8 @@ endfunction()
 
 add_library(roundel SHARED)
 foreach(layer base reduce device algo link join exec actor comm)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${layer}/CMakeLists.txt)
-    add_subdirectory(${layer})
-    target_link_libraries(roundel PRIVATE roundel_${layer})
-  endif()
+  add_subdirectory(${layer})
+  target_link_libraries(roundel PRIVATE roundel_${layer})
 endforeach()
 
 target_include_directories(roundel PUBLIC ${PROJECT_SOURCE_DIR}/include)

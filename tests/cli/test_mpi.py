@@ -6,7 +6,19 @@ import shutil
 import sys
 from pathlib import Path
 
-from support import BIN, BRIEFLY, BUILD, FAILED, REFUSED, SOURCE, Case, Word, main, table_rows
+from support import (
+    BIN,
+    BRIEFLY,
+    BUILD,
+    FAILED,
+    REFUSED,
+    SOURCE,
+    Case,
+    Word,
+    info_says,
+    main,
+    table_rows,
+)
 
 DRIVER = (sys.executable, "-B", SOURCE / "bench" / "compare_mpi.py", "--build", BUILD, *BRIEFLY)
 
@@ -34,6 +46,12 @@ class WithMpi(Case):
         options = ("--in-place", "--memory", "alloc", "--type", "int64", "--op", "xor")
         out = self.succeeds(*DRIVER, "all", "--size", "256K", *options)
         self.assertEqual(len(table_rows(out)), 10)
+
+    def test_over_tcp(self) -> None:
+        if info_says("transport tcp +no"):
+            self.skipTest("this build has no network")
+        report = self.document(*DRIVER, "--tcp", "--sizes", "8,1M")
+        self.assertEqual((report["transport"], len(report["best"])), ("tcp", 2))
 
 
 class Driver(Case):
@@ -72,6 +90,9 @@ class Driver(Case):
         out = self.succeeds(*show, "-n", crowd)
         self.assertIn("MALLOC_MMAP_MAX_=0 ", out)
         self.assertIn("yield_when_idle=1 ", out)
+        for setting in ("btl=self,tcp ", "btl_tcp_if_include=lo ", "ROUNDEL_TRANSPORT=tcp "):
+            self.assertNotIn(setting, out)
+            self.assertIn(setting, self.succeeds(*show, "--tcp"))
         own = {"OMPI_MCA_mpi_yield_when_idle": "0"}
         self.assertIn("yield_when_idle=0 ", self.succeeds(*show, "-n", crowd, env=own))
 

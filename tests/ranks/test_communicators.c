@@ -197,7 +197,14 @@ static void bad_arguments_to_create(rank *me)
     CHECK_REFUSED(rdl_comm_create_all(1, NULL, NULL, NULL));
     CHECK_REFUSED(rdl_comm_split(me->comm, -2, 0, NULL, &comm));
     CHECK_REFUSED(rdl_comm_split(me->comm, 0, 0, NULL, NULL));
-    CHECK(rdl_comm_create(&id, me->device ? 65 : 1025, 0, me->device, NULL, &comm) != RDL_OK);
+    CHECK(rdl_comm_create(&id, 4097, 0, me->device, NULL, &comm) != RDL_OK);
+    rdl_config *one_host = config_from("transport=shm");
+    CHECK(rdl_comm_create(&id, me->device ? 65 : 1025, 0, me->device, one_host, &comm) != RDL_OK);
+    rdl_config_destroy(one_host);
+    rdl_config *elsewhere = config_from("interface=nonesuch");
+    CHECK_REFUSED(rdl_unique_id_create_for(elsewhere, &id));
+    CHECK_ERROR_SAYS("nonesuch");
+    rdl_config_destroy(elsewhere);
     memset(&id, 0, sizeof id);
     CHECK_REFUSED(rdl_comm_create(&id, 1, 0, me->device, NULL, &comm));
     CHECK_ERROR_SAYS("unique id");

@@ -77,8 +77,9 @@ RDL_API rdl_status rdl_runtime_get_metrics(const rdl_runtime *runtime,
  * even if it returns RDL_TIMEOUT, which names an actor whose handler did not return. */
 RDL_API rdl_status rdl_runtime_shutdown(rdl_runtime *runtime, int64_t timeout);
 
-/* Pauses every actor, and writes all states and queues to one file, which replaces `path`
- * atomically. A queued message that goes by reference cannot be saved, and is an error. */
+/* Pauses every actor, and writes the states and queues of all that have not been terminated to one
+ * file, which replaces `path` atomically. A queued message that goes by reference cannot be saved,
+ * and is an error. */
 RDL_API rdl_status rdl_runtime_checkpoint(rdl_runtime *runtime, const char *path, int64_t timeout);
 
 /* Fills the actors of the same names, which may be on another back end. They must be launched and
@@ -214,13 +215,14 @@ typedef struct rdl_message {
     size_t bytes;    /* set by a receive */
     size_t capacity; /* of `data`, for a receive */
     uint64_t id;     /* set by a send, and kept by every reply and onward message that it causes */
-    uint64_t stamp;  /* set by a send: nanoseconds since 1970, whose low 16 bits are a counter */
+    uint64_t stamp;  /* if stamped: nanoseconds since 1970, whose low 16 bits are a counter */
     uint32_t tag;    /* yours; kept like the id */
     uint32_t flags;
 } rdl_message;
 
 /* The messages of one thread, or of one actor's port, are handled in the order of their sending.
- * A send waits while the queue is full. */
+ * A send waits while the queue is full. If the cause is a failed actor further on, a send, receive
+ * or drain that waits gives that actor's error. */
 RDL_API rdl_status rdl_actor_send(rdl_actor *actor, rdl_message *message, int64_t timeout);
 
 /* Sends all, or by the timeout the first `sent` (or NULL). One bad message refuses them all. */
@@ -239,7 +241,8 @@ RDL_API rdl_status rdl_actor_receive_batch(rdl_actor *actor, rdl_message *replie
 RDL_API rdl_status rdl_actor_receive_reply(rdl_actor *actor, uint64_t id, rdl_message *reply,
                                            int64_t timeout);
 
-/* Sends, and takes that message's reply, which no other thread's receive can get first. */
+/* Sends, and takes that message's reply, which no other thread's receive can get first. If the
+ * call fails for want of room, the request's `id` is 0: it was not sent, and can be tried again. */
 RDL_API rdl_status rdl_actor_call(rdl_actor *actor, rdl_message *request, rdl_message *reply,
                                   int64_t timeout);
 

@@ -25,8 +25,7 @@ typedef struct rdl_turn {
     uint32_t tag;   /* the leader may change it for what it sends next */
     uint32_t flags;
 
-    void
-        *state; /* the actor's own, which lasts as long as it does, but may move between messages */
+    void *state; /* the actor's own; it may move between messages, so keep no pointer into it */
     size_t state_bytes;
     void *shared; /* this block's scratch memory, which lasts for one message */
     size_t shared_bytes;

@@ -42,6 +42,7 @@ typedef rdl_status frozen_work(runtime *r, archive *file);
 
 static rdl_status with_queues_locked(runtime *r, frozen_work *work, archive *file)
 {
+    (void)pthread_mutex_lock(&r->copying);
     (void)pthread_mutex_lock(&r->publishing);
     for (actor *a = r->actors; a; a = a->next) {
         spin_lock(&a->sending);
@@ -53,6 +54,7 @@ static rdl_status with_queues_locked(runtime *r, frozen_work *work, archive *fil
         spin_unlock(&a->sending);
     }
     (void)pthread_mutex_unlock(&r->publishing);
+    (void)pthread_mutex_unlock(&r->copying);
     return status;
 }
 
@@ -155,6 +157,9 @@ static rdl_status save_all(runtime *r, archive *file)
         TRY(save_actor(file, a));
         saved.actors++;
     }
+    /* A shutdown stops every actor, and a file without them must not replace a good one. */
+    if (r->closing)
+        return error_set(RDL_INVALID_USAGE, "the runtime is being shut down");
     memcpy(file->bytes, &saved, sizeof saved);
     return RDL_OK;
 }
@@ -178,7 +183,7 @@ rdl_status rdl_runtime_checkpoint(rdl_runtime *handle, const char *path, int64_t
 
 /* ---- Restoring: one pass over the file only checks, and a second applies it ----------------- */
 
-static const queue *queue_for(const actor *a, const saved_queue *saved)
+static queue *queue_for(actor *a, const saved_queue *saved)
 {
     if (saved->port == FROM_THE_HOST || saved->port == TO_THE_HOST)
         return saved->port == FROM_THE_HOST ? &a->input : &a->output;
@@ -222,6 +227,29 @@ static rdl_status restore_messages(archive *file, actor *a, queue q, uint64_t co
     return status;
 }
 
+/* Several saved queues can be for one, if a sender was launched again. */
+static rdl_status promise(actor *a, queue *q, uint64_t messages)
+{
+    uint64_t room = count_between(q->promised, q->capacity);
+    if (q == &a->output && q->promised == 0)
+        room *= 2;
+    if (messages > room)
+        return MISFIT("a queue of actor \"%s\" cannot hold its %llu messages", a->name,
+                      (unsigned long long)(q->promised + messages));
+    q->promised += messages;
+    return messages > q->capacity ? stash_reserve(a) : RDL_OK;
+}
+
+static void forget_promises(runtime *r)
+{
+    for (actor *a = r->actors; a; a = a->next) {
+        a->input.promised = 0;
+        a->output.promised = 0;
+        for (uint32_t i = 0; i < a->inlet_count; i++)
+            a->inlets[i]->queue.promised = 0;
+    }
+}
+
 static rdl_status restore_queue(archive *file, actor *a, bool apply)
 {
     saved_queue saved;
@@ -229,16 +257,12 @@ static rdl_status restore_queue(archive *file, actor *a, bool apply)
     saved.sender[RDL_NAME_BYTES - 1] = '\0';
     if (saved.messages == 0)
         return RDL_OK;
-    const queue *q = queue_for(a, &saved);
+    queue *q = queue_for(a, &saved);
     if (!q)
         return MISFIT("port %u of \"%s\" is not connected to \"%s\"", (unsigned)saved.port,
                       saved.sender, a->name);
-    uint64_t room = (saved.port == TO_THE_HOST ? 2 : 1) * (uint64_t)q->capacity - queue_size(q);
-    if (saved.messages > room)
-        return MISFIT("a queue of actor \"%s\" cannot hold its %llu messages", a->name,
-                      (unsigned long long)saved.messages);
-    if (saved.messages > q->capacity)
-        TRY(stash_reserve(a));
+    if (!apply)
+        TRY(promise(a, q, saved.messages));
     return restore_messages(file, a, *q, saved.messages, apply);
 }
 
@@ -283,6 +307,7 @@ static rdl_status restore_actor(runtime *r, archive *file, bool apply)
 static rdl_status restore_all(runtime *r, archive *file)
 {
     saved_runtime saved;
+    forget_promises(r);
     for (int apply = 0; apply < 2; apply++) {
         file->cursor = 0;
         TRY(archive_read(file, &saved, sizeof saved));

@@ -61,7 +61,6 @@ void edges_abandon(actor *a)
         edge *e = i < a->inlet_count ? a->inlets[i] : a->outlets[i - a->inlet_count];
         e->cells = NULL;
         e->counts = NULL;
-        e->from_name[0] = '\0';
     }
     edges_drop(a);
 }
@@ -88,8 +87,9 @@ static edge *find_inlet(const actor *from, uint32_t port, const actor *to)
 {
     for (uint32_t i = 0; i < to->inlet_count; i++) {
         edge *e = to->inlets[i];
+        /* One that has lost its cells to an abandoned sender takes no other. */
         if (e->port == port && strcmp(e->from_name, from->name) == 0 &&
-            e->queue.slot_cells == from->input.slot_cells)
+            (e->from == from || (e->cells && e->queue.slot_cells == from->input.slot_cells)))
             return e;
     }
     return NULL;

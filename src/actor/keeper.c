@@ -173,7 +173,8 @@ bool site_await(unit *u, bool (*done)(unit *), int64_t deadline)
     site *s = site_of(u);
     waiter w = {.spins = 64};
     for (lease_reap(u); !done(u); lease_reap(u)) {
-        if (clock_now() >= deadline)
+        int64_t now = clock_now();
+        if (now >= deadline || now >= u->last_call)
             return false;
         site_unlock(s);
         waiter_pause(&w);

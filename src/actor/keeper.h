@@ -25,7 +25,8 @@ void site_trim(site *s, bool all);
 /* With the site's lock: starts every unit that wants a lease and has room. */
 void site_schedule(site *s);
 
-/* With the site's lock, which it lets go of meanwhile: waits for `done`, or returns false. */
+/* With the site's lock, which it lets go of meanwhile: waits for `done`, or returns false at
+ * the deadline or the unit's last call. */
 bool site_await(unit *u, bool (*done)(unit *), int64_t deadline);
 bool unit_is_away(unit *u);
 

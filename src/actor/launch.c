@@ -224,6 +224,7 @@ static rdl_status launch_locked(const handler *h, const request *wanted)
     }
     u->runtime = h->runtime;
     u->handler = h;
+    u->last_call = FOREVER;
     u->size = (uint32_t)wanted->size;
     u->members = memset(members, 0, bytes);
     atomic_fetch_add(&u->runtime->units, 1);

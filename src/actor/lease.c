@@ -40,13 +40,47 @@ uint64_t actor_waiting(const actor *a)
     return waiting;
 }
 
+static bool is_full(const actor *sender, const edge *e)
+{
+    return queue_size(&e->queue) + sender->unit->options.max_sends > e->queue.capacity;
+}
+
+static const unit *find_blocker(unit *u, uint64_t search)
+{
+    if (u->last_search == search || unit_has_order(u, RDL_ORDER_STOP))
+        return NULL;
+    u->last_search = search;
+    if (atomic_load(&u->failure) != RDL_OK)
+        return u;
+    const unit *found = NULL;
+    FOR_EACH_MEMBER (a, u)
+        for (uint32_t i = 0; i < a->outlet_count && !found && !u->resident; i++) {
+            const edge *e = a->outlets[i];
+            if (e->to && !e->severed && is_full(a, e))
+                found = find_blocker(e->to->unit, search);
+        }
+    return found;
+}
+
+const unit *unit_blocker(unit *u)
+{
+    return find_blocker(u, ++site_of(u)->searches);
+}
+
+rdl_status unit_check_flow(unit *u)
+{
+    const unit *blocker = unit_blocker(u);
+    if (!blocker || blocker == u)
+        return unit_error(u);
+    return error_set(atomic_load(&blocker->failure), "actor \"%s\" is held up, as %s",
+                     u->members->name, blocker->failure_text);
+}
+
 static bool can_take_a_message(const actor *a)
 {
     bool can = actor_waiting(a) > 0 && queue_size(&a->output) < a->output.capacity;
-    for (uint32_t i = 0; i < a->outlet_count && can; i++) {
-        const queue *q = &a->outlets[i]->queue;
-        can = queue_size(q) + a->unit->options.max_sends <= q->capacity;
-    }
+    for (uint32_t i = 0; i < a->outlet_count && can; i++)
+        can = !is_full(a, a->outlets[i]);
     return can;
 }
 

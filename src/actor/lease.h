@@ -25,4 +25,9 @@ void lease_reap(unit *u);
 /* Whether the unit's kernel has ended altogether. This is also how a fault comes to light. */
 bool lease_has_settled(unit *u);
 
+/* The failed unit, if any, that keeps this one from its next message: itself, or one at the end of
+ * a run of full connections. The second gives its failure as this one's error. */
+const unit *unit_blocker(unit *u);
+rdl_status unit_check_flow(unit *u);
+
 #endif

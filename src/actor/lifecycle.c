@@ -88,12 +88,17 @@ static bool has_drained(unit *u)
     return drained;
 }
 
+static bool drains_no_further(unit *u)
+{
+    return has_drained(u) || unit_blocker(u);
+}
+
 static rdl_status drain(unit *u, int64_t deadline)
 {
     if (!has_drained(u))
         unit_activate(u);
-    if (site_await(u, has_drained, deadline))
-        return unit_error(u);
+    if (site_await(u, drains_no_further, deadline))
+        return has_drained(u) ? unit_error(u) : unit_check_flow(u);
     const queue *replies = &u->members->output;
     return error_set(RDL_TIMEOUT, "actor \"%s\" was stopped before it had drained its queues%s",
                      u->members->name,
@@ -101,11 +106,46 @@ static rdl_status drain(unit *u, int64_t deadline)
                                                               : "");
 }
 
+static int64_t with_grace(const unit *u, int64_t deadline)
+{
+    int64_t least = u->overdue ? 0 : clock_deadline(STOP_GRACE);
+    return deadline > least ? deadline : least;
+}
+
+void unit_condemn(unit *u, int64_t deadline)
+{
+    unit_order(u, RDL_ORDER_STOP, 0);
+    deadline = with_grace(u, deadline);
+    if (deadline < u->last_call)
+        u->last_call = deadline;
+}
+
+/* A kernel keeps the connections that it started with, and would go on sending to a unit that has
+ * stopped. Recalls those that could; their next lease is without it. */
+static bool senders_have_left(unit *u)
+{
+    bool left = true;
+    FOR_EACH_MEMBER (a, u) {
+        for (uint32_t i = 0; i < a->inlet_count; i++) {
+            unit *sender = a->inlets[i]->from ? a->inlets[i]->from->unit : NULL;
+            if (!sender)
+                continue;
+            lease_reap(sender);
+            if (sender->resident && !sender->overdue) {
+                unit_order(sender, RDL_ORDER_RECALL, 0);
+                left = false;
+            }
+        }
+    }
+    return left;
+}
+
 static rdl_status stop(unit *u, int64_t deadline)
 {
     unit_order(u, RDL_ORDER_STOP, 0);
-    int64_t least = u->overdue ? 0 : clock_deadline(STOP_GRACE);
-    bool settled = site_await(u, lease_has_settled, deadline > least ? deadline : least);
+    bool settled = site_await(u, lease_has_settled, with_grace(u, deadline));
+    if (settled)
+        (void)site_await(u, senders_have_left, clock_deadline(STOP_GRACE));
     /* Those that sent to it may be waiting for room that will never come. */
     site_schedule(site_of(u));
     if (settled)
@@ -181,6 +221,9 @@ rdl_status rdl_actor_destroy(rdl_actor *handle, int64_t timeout)
         return RDL_INVALID_ARGUMENT;
     unit *u = a->unit;
     uint64_t left = 0;
+    site_lock(site_of(u));
+    unit_condemn(u, clock_deadline(timeout));
+    site_unlock(site_of(u));
     rdl_status status = terminate(a, RDL_DISCARD, timeout, &left);
     (void)pthread_mutex_lock(&u->runtime->admin);
     bool first = !u->removed;
@@ -202,6 +245,15 @@ typedef struct state_copy {
     bool writing;
 } state_copy;
 
+static rdl_status copy_whole(const actor *a, state_copy copy)
+{
+    rdl_device *device = site_of(a->unit)->device;
+    uint64_t state = a->state->address + copy.offset;
+    WITH_LOCK(&a->unit->runtime->copying,
+              device->ops->copy_now(device, copy.writing ? state : copy.host,
+                                    copy.writing ? copy.host : state, copy.bytes));
+}
+
 static rdl_status copy_state(actor *a, state_copy copy, int64_t timeout)
 {
     unit *u = a->unit;
@@ -218,10 +270,8 @@ static rdl_status copy_state(actor *a, state_copy copy, int64_t timeout)
     unit_hold(u);
     rdl_status status = unit_await_departure(u, clock_deadline(timeout));
     site_unlock(s);
-    uint64_t state = a->state->address + copy.offset;
     if (status == RDL_OK)
-        status = s->device->ops->copy_now(s->device, copy.writing ? state : copy.host,
-                                          copy.writing ? copy.host : state, copy.bytes);
+        status = copy_whole(a, copy);
     site_lock(s);
     unit_release(u);
     site_schedule(s);

@@ -30,9 +30,18 @@ static inline bool patience_lasts(patience *p)
     return true;
 }
 
+/* Whether the wait has been long enough for a look under the site's lock. */
+static inline bool patience_is_thin(const patience *p)
+{
+    return p->waiter.nap > 0;
+}
+
 /* ---- send.c --------------------------------------------------------------------------------- */
 
 rdl_status message_check(const actor *a, const rdl_message *message);
+
+/* An error if the actor has messages that it cannot take, because one further on has failed. */
+rdl_status actor_check_flow(actor *a);
 
 /* Gives each its id, and its stamp if it asks for one. */
 void messages_label(runtime *r, rdl_message *messages, size_t count);

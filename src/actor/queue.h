@@ -25,6 +25,7 @@ typedef struct queue {
     counter tail;
     uint32_t slot_cells;
     uint32_t capacity;
+    uint64_t promised; /* messages that a checkpoint under inspection has for it */
 } queue;
 
 /* Slots are whole cache lines, and hold at least a reference. */

@@ -158,12 +158,14 @@ static rdl_status await(actor *a, wish *w, patience *wait)
         /* Read first: an actor's last replies come before the news of its end. */
         bool ended =
             atomic_load(&a->unit->failure) != RDL_OK || actor_has_order(a, RDL_ORDER_STOPPED);
+        rdl_status flow = patience_is_thin(wait) ? actor_check_flow(a) : RDL_OK;
         /* Polling takes no lock, so a reply on its way to the stash is only seen next time. */
         bool hopeful = a->stash.count > 0 || queue_has(&a->output, word_load(a->output.tail.word));
-        if (hopeful || ended)
+        if (hopeful || ended || flow != RDL_OK)
             TRY(take(a, w));
         if (w->received > 0)
             return RDL_OK;
+        TRY(flow);
         if (ended || !patience_lasts(wait))
             return give_up(a, ended);
         if (polls % POLLS_BETWEEN_NUDGES == 0)
@@ -182,7 +184,7 @@ static void set_claim(actor *a, claim *c, bool claimed)
 }
 
 /* `request` may be NULL. The claim comes first, or another thread could take a quick reply. */
-static rdl_status exchange(actor *a, const rdl_message *request, uint64_t id, rdl_message *reply,
+static rdl_status exchange(actor *a, rdl_message *request, uint64_t id, rdl_message *reply,
                            int64_t timeout)
 {
     TRY(check_timeout(timeout));
@@ -194,6 +196,8 @@ static rdl_status exchange(actor *a, const rdl_message *request, uint64_t id, rd
     rdl_status status = request ? input_send(a, request, 1, &wait, &sent) : RDL_OK;
     if (status == RDL_OK)
         status = await(a, &(wish){.only = &mine, .replies = reply, .count = 1}, &wait);
+    else
+        request->id = 0;
     set_claim(a, &mine, false);
     return status;
 }

@@ -16,6 +16,10 @@ void unit_free(unit *u);
 /* With the site's lock. Activates, and returns without waiting for the kernel. */
 void unit_activate(unit *u);
 
+/* With the site's lock. Orders it to stop, and ends the waits of all threads for it by the
+ * deadline, since it cannot be freed before they have gone. */
+void unit_condemn(unit *u, int64_t deadline);
+
 /* With the site's lock. */
 rdl_actor_state unit_state(unit *u);
 

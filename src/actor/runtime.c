@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "actor/keeper.h"
-#include "actor/lease.h"
 #include "actor/registry.h"
 #include "actor/runner.h"
 
@@ -63,6 +62,7 @@ static void free_runtime(runtime *r)
     if (r->site)
         site_leave(r->site);
     (void)pthread_mutex_destroy(&r->admin);
+    (void)pthread_mutex_destroy(&r->copying);
     (void)pthread_mutex_destroy(&r->publishing);
     free(r);
 }
@@ -81,6 +81,7 @@ rdl_status rdl_runtime_create(const rdl_runtime_options *options, rdl_runtime **
         return error_no_memory("a runtime");
     *r = (runtime){.options = chosen,
                    .admin = PTHREAD_MUTEX_INITIALIZER,
+                   .copying = PTHREAD_MUTEX_INITIALIZER,
                    .publishing = PTHREAD_MUTEX_INITIALIZER};
     rdl_status status = site_join(device, &s);
     if (status == RDL_OK) {
@@ -95,12 +96,12 @@ rdl_status rdl_runtime_create(const rdl_runtime_options *options, rdl_runtime **
 }
 
 /* Tells all at once, so that they leave side by side. Returns the first, or NULL. */
-static rdl_actor *stop_all(runtime *r)
+static rdl_actor *stop_all(runtime *r, int64_t deadline)
 {
     site_lock(r->site);
     for (actor *a = r->actors; a; a = a->next)
-        if (!actor_has_order(a, RDL_ORDER_STOP))
-            unit_order(a->unit, RDL_ORDER_STOP, 0);
+        if (a == a->unit->members)
+            unit_condemn(a->unit, deadline);
     rdl_actor *first = r->actors ? r->actors->handle : NULL;
     site_unlock(r->site);
     return first;
@@ -110,11 +111,18 @@ rdl_status rdl_runtime_shutdown(rdl_runtime *handle, int64_t timeout)
 {
     TRY(check_timeout(timeout));
     int64_t deadline = clock_deadline(timeout);
-    runtime *r = object_take(OBJECT_RUNTIME, handle);
+    runtime *r = object_visit(OBJECT_RUNTIME, handle);
+    if (!r)
+        return RDL_INVALID_ARGUMENT;
+    /* Taking the runtime waits for its visitors, and a checkpoint may be waiting for a handler. */
+    r->closing = true;
+    (void)stop_all(r, deadline);
+    object_leave(handle);
+    r = object_take(OBJECT_RUNTIME, handle);
     if (!r)
         return RDL_INVALID_ARGUMENT;
     char cause[ERROR_TEXT_BYTES] = "";
-    for (rdl_actor *first; (first = stop_all(r));) {
+    for (rdl_actor *first; (first = stop_all(r, deadline));) {
         int64_t remaining = deadline - clock_now();
         if (rdl_actor_destroy(first, remaining > 0 ? remaining : 0) == RDL_TIMEOUT)
             memcpy(cause, rdl_last_error(), sizeof cause);

@@ -2,6 +2,7 @@
 #include <time.h>
 
 #include "actor/keeper.h"
+#include "actor/lease.h"
 #include "actor/messages.h"
 
 enum {
@@ -39,6 +40,11 @@ rdl_status message_check(const actor *a, const rdl_message *message)
             "the message refers to %zu bytes, which go past the end of their buffer",
             message->bytes);
     return RDL_OK;
+}
+
+rdl_status actor_check_flow(actor *a)
+{
+    WITH_LOCK(&site_of(a->unit)->lock, actor_waiting(a) > 0 ? unit_check_flow(a->unit) : RDL_OK);
 }
 
 uint64_t runtime_tick(runtime *r, uint64_t seen)
@@ -130,6 +136,8 @@ rdl_status input_send(actor *a, const rdl_message *messages, size_t count, patie
             waiter_reset(&wait->waiter);
         else if (!patience_lasts(wait))
             return error_set(RDL_TIMEOUT, "the queue of actor \"%s\" is full", a->name);
+        else if (patience_is_thin(wait))
+            TRY(actor_check_flow(a));
     }
     return RDL_OK;
 }

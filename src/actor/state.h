@@ -5,8 +5,8 @@
  *     unit      one kernel: an actor, or a team
  *     edge      the queue from one actor's port to another actor
  *
- * Locks nest in this order: a runtime's `admin`, its `publishing`, an actor's `sending`, its
- * `receiving`, the site's `lock`. Only `admin` is ever held while waiting for a kernel. */
+ * Locks nest in this order: a runtime's `admin`, `copying` and `publishing`, an actor's `sending`
+ * and `receiving`, the site's `lock`. Only `admin` is ever held while waiting for a kernel. */
 #ifndef ROUNDEL_ACTOR_STATE_H
 #define ROUNDEL_ACTOR_STATE_H
 
@@ -37,6 +37,7 @@ typedef struct site {
     pthread_mutex_t lock;
     unit *units;       /* in the order of their next turns */
     int64_t lease_end; /* 0 between leases */
+    uint64_t searches; /* along connections, for a failed actor */
     bool recalling;
     bool dozing; /* the keeper sleeps until it is rung */
     bool closing;
@@ -58,10 +59,12 @@ struct runtime {
     rdl_runtime_options options;
     pthread_mutex_t admin;      /* for changes to its lists and its edges, and for checkpoints */
     pthread_mutex_t publishing; /* guards the topics' subscribers too */
+    pthread_mutex_t copying;    /* for the host's copies of states */
     handler *handlers;
     topic *topics;
     actor *actors; /* in the order of launch */
     _Atomic int units;
+    atomic_bool closing;
     uint64_t launched;
     uint64_t leases;
     uint64_t processed_by_the_gone;
@@ -144,7 +147,9 @@ struct unit {
     bool removed;
     int holds;
     int64_t warm_until;
+    int64_t last_call; /* once it is being destroyed: when every wait for it ends */
     uint64_t processed_before;
+    uint64_t last_search;
 
     _Atomic rdl_status failure; /* releases the two below, which never change again */
     int handler_error;

@@ -211,6 +211,19 @@ static rdl_status try_publish(const topic *t, const rdl_message *message)
     WITH_LOCK(&t->runtime->publishing, deliver_to_all(t, message));
 }
 
+static rdl_status check_flows(const topic *t)
+{
+    for (size_t i = 0; i < t->subscriber_count; i++)
+        if (!actor_has_order(t->subscribers[i], RDL_ORDER_STOP))
+            TRY(actor_check_flow(t->subscribers[i]));
+    return RDL_OK;
+}
+
+static rdl_status check_flows_of(const topic *t)
+{
+    WITH_LOCK(&t->runtime->publishing, check_flows(t));
+}
+
 static rdl_status publish(const topic *t, rdl_message *message, int64_t timeout)
 {
     TRY(check_timeout(timeout));
@@ -218,8 +231,11 @@ static rdl_status publish(const topic *t, rdl_message *message, int64_t timeout)
     messages_label(t->runtime, message, 1);
     patience wait = patience_for(timeout);
     rdl_status status = try_publish(t, message);
-    while (status == RDL_TIMEOUT && patience_lasts(&wait))
+    while (status == RDL_TIMEOUT && patience_lasts(&wait)) {
+        if (patience_is_thin(&wait))
+            TRY(check_flows_of(t));
         status = try_publish(t, message);
+    }
     return status;
 }
 

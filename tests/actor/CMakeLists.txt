@@ -1,4 +1,5 @@
-add_executable(actor_tests checkpoints.c endings.c handlers.c messages.c rig.c spec.c teams.c)
+add_executable(actor_tests checkpoints.c endings.c handlers.c messages.c rig.c spec.c stuck.c
+                           teams.c)
 target_link_libraries(actor_tests PRIVATE roundel Threads::Threads ${CMOCKA_LIBRARY})
 
 function(add_actor_image source form architecture)
@@ -29,6 +30,7 @@ endforeach()
 foreach(group messages leases endings refusals teams checkpoints soak)
   add_actor_test(actor.${group} "${group}_*")
 endforeach()
+roundel_add_test(actor.stuck actor_tests cpu "stuck_*")
 foreach(example scoring solver)
   roundel_add_test(actor.example_${example} example-${example})
 endforeach()

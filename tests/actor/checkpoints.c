@@ -1,6 +1,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "rig.h"
 
@@ -93,6 +94,74 @@ ACTOR_TEST(checkpoints_that_are_bad_change_nothing)
     assert_status(rdl_runtime_checkpoint(runtime, checkpoint_path, PATIENCE), RDL_INVALID_USAGE,
                   "by reference");
     assert_ok(rdl_buffer_destroy(buffer));
+}
+
+/* A sender that comes back with another message size gets a second queue under the same name. */
+ACTOR_TEST(checkpoints_count_queues_of_one_sender_together)
+{
+    tail = LAUNCH("tail", .queue_capacity = 2, .initial_state = &(uint32_t){5});
+    for (uint32_t life = 0; life < 2; life++) {
+        head = LAUNCH("head", .message_bytes = life ? 64 : 8);
+        assert_ok(rdl_actor_connect(head, 0, tail));
+        send_word(head, FORWARD, 2 * life);
+        send_word(head, FORWARD, 2 * life + 1);
+        assert_ok(rdl_actor_terminate(head, RDL_DRAIN, PATIENCE, NULL));
+        assert_ok(rdl_actor_destroy(head, PATIENCE));
+    }
+    assert_ok(rdl_runtime_checkpoint(runtime, checkpoint_path, PATIENCE));
+    restart((rdl_runtime_options){0});
+    tail = LAUNCH("tail", .queue_capacity = 2);
+    assert_ok(rdl_actor_connect(LAUNCH("head", PLAIN), 0, tail));
+    assert_status(rdl_runtime_restore(runtime, checkpoint_path), RDL_BAD_CHECKPOINT, "cannot hold");
+    assert_int_equal(info_of(tail).waiting, 0);
+    assert_int_equal(call_word(activated(tail), COUNT, 0), 0);
+
+    assert_ok(rdl_actor_destroy(tail, PATIENCE));
+    assert_ok(rdl_actor_find(runtime, "head", &head));
+    tail = LAUNCH("tail", .queue_capacity = 4);
+    assert_ok(rdl_actor_connect(head, 0, tail));
+    assert_ok(rdl_runtime_restore(runtime, checkpoint_path));
+    activated(tail);
+    for (uint32_t word = 0; word < 4; word++)
+        assert_int_equal(receive_word(tail), word);
+}
+
+enum {
+    WIDE_STATE = 4 << 20
+};
+
+static atomic_bool writing;
+
+static void *write_states(void *actor)
+{
+    static char state[WIDE_STATE];
+    for (char fill = 0; writing; nap(MILLISECOND / 10), fill ^= 1)
+        if (rdl_actor_write_state(actor, 0, memset(state, fill, WIDE_STATE), WIDE_STATE,
+                                  PATIENCE) != RDL_OK)
+            return actor;
+    return NULL;
+}
+
+ACTOR_TEST(checkpoints_and_reads_never_see_half_a_write)
+{
+    static char seen[WIDE_STATE];
+    rdl_actor *actor = LAUNCH("wide", .state_bytes = WIDE_STATE);
+    pthread_t writer;
+    writing = true;
+    assert_int_equal(pthread_create(&writer, NULL, write_states, actor), 0);
+    int bad = 0;
+    for (int i = 0; i < 200; i++) {
+        if (i % 20 == 0)
+            bad += rdl_runtime_checkpoint(runtime, checkpoint_path, PATIENCE) != RDL_OK ||
+                   rdl_runtime_restore(runtime, checkpoint_path) != RDL_OK;
+        bad += rdl_actor_read_state(actor, 0, seen, WIDE_STATE, PATIENCE) != RDL_OK ||
+               memcmp(seen, seen + 1, WIDE_STATE - 1) != 0;
+    }
+    void *trouble = NULL;
+    writing = false;
+    assert_int_equal(pthread_join(writer, &trouble), 0);
+    assert_null(trouble);
+    assert_int_equal(bad, 0);
 }
 
 /* ---- The soak ------------------------------------------------------------------------------- */

@@ -42,6 +42,19 @@ ACTOR_TEST(endings_drain_or_count_what_is_left)
     assert_int_equal(left, 2);
 }
 
+ACTOR_TEST(endings_cut_off_a_sender_that_is_resident)
+{
+    restart((rdl_runtime_options){.lease_ns = 1000 * MILLISECOND, .idle_ns = 1000 * MILLISECOND});
+    rdl_actor *head = LAUNCH("head", PLAIN);
+    rdl_actor *tail = LAUNCH("tail", PLAIN);
+    assert_ok(rdl_actor_connect(head, 0, tail));
+    assert_int_equal(call_word(activated(head), ECHO, 1), 1);
+    assert_ok(rdl_actor_terminate(tail, RDL_DRAIN, PATIENCE, NULL));
+    send_word(head, FORWARD, 2);
+    assert_status(try_receive(head, PATIENCE), RDL_HANDLER_FAILED, "port 0");
+    assert_int_equal(info_of(tail).waiting, 0);
+}
+
 ACTOR_TEST(endings_by_a_handlers_error_spare_the_others)
 {
     static const struct {
@@ -67,6 +80,28 @@ ACTOR_TEST(endings_by_a_handlers_error_spare_the_others)
         assert_ok(rdl_actor_destroy(actor, PATIENCE));
         assert_int_equal(call_word(bystander, ECHO, i), i);
     }
+}
+
+ACTOR_TEST(endings_by_a_failure_further_on_are_reported)
+{
+    rdl_actor *head = LAUNCH("head", .queue_capacity = 1);
+    rdl_actor *tail = START("tail", .queue_capacity = 1);
+    rdl_topic *topic = NULL;
+    assert_ok(rdl_topic_open(runtime, "news", &topic));
+    assert_ok(rdl_topic_subscribe(topic, head));
+    assert_ok(rdl_actor_connect(head, 0, tail));
+    send_word(tail, RETURN_CODE, 42);
+    assert_status(try_receive(tail, PATIENCE), RDL_HANDLER_FAILED, "returned 42");
+    send_word(activated(head), FORWARD, 1);
+    send_word(head, FORWARD, 2);
+    const char *text = "\"head\" is held up, as actor \"tail\" has failed";
+    assert_status(rdl_actor_send(head, &(rdl_message){0}, PATIENCE), RDL_HANDLER_FAILED, text);
+    assert_status(rdl_topic_publish(topic, &(rdl_message){0}, PATIENCE), RDL_HANDLER_FAILED, text);
+    assert_status(try_receive(head, PATIENCE), RDL_HANDLER_FAILED, text);
+    assert_ok(rdl_actor_error(head));
+    uint64_t left = 0;
+    assert_status(rdl_actor_terminate(head, RDL_DRAIN, PATIENCE, &left), RDL_HANDLER_FAILED, text);
+    assert_int_equal(left, 1);
 }
 
 /* The test frees the handler with a plain store, as there is no other way into one. */

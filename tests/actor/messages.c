@@ -68,6 +68,18 @@ ACTOR_TEST(messages_are_matched_to_their_replies)
     assert_int_equal(receive_word(actor), 3);
 }
 
+ACTOR_TEST(messages_of_calls_that_time_out_say_whether_they_went)
+{
+    rdl_actor *actor = LAUNCH("a", .queue_capacity = 1);
+    rdl_message went = {0};
+    rdl_message stayed = {0};
+    rdl_message reply = {0};
+    assert_status(rdl_actor_call(actor, &went, &reply, 0), RDL_TIMEOUT, "no reply");
+    assert_status(rdl_actor_call(actor, &stayed, &reply, 0), RDL_TIMEOUT, "full");
+    assert_int_equal(stayed.id, 0);
+    assert_ok(rdl_actor_receive_reply(activated(actor), went.id, &reply, PATIENCE));
+}
+
 ACTOR_TEST(messages_in_runs_are_taken_once_and_end_at_another_tag)
 {
     rdl_actor *actor = LAUNCH("a", .threads = 7);

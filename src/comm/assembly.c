@@ -63,13 +63,16 @@ static rdl_status make_parts(void *context)
                           comm->host);
 }
 
-static rdl_status interrupted(void *context)
+static rdl_status error_of_parent(void *context)
 {
-    const assembly *a = context;
-    if (a->request->parent)
-        TRY(roster_error(a->request->parent));
-    return a->placement.hosts > 0 && a->comm->network ? network_interruption(a->comm->network)
-                                                      : RDL_OK;
+    const roster *parent = ((const assembly *)context)->request->parent;
+    return parent ? roster_error(parent) : RDL_OK;
+}
+
+static rdl_status error_of_parent_or_muster(void *context)
+{
+    TRY(error_of_parent(context));
+    return network_interruption(((const assembly *)context)->comm->network);
 }
 
 static rdl_status make_nothing_yet(void *context)
@@ -111,6 +114,8 @@ static rdl_status meet_on_host(assembly *a, const rendezvous_request *whole)
     rendezvous_request meeting = *whole;
     executor_space device_space = {0, 0};
     TRY(assembly_check_host(comm->device, a->placement.hosts, a->placement.most_on_a_host));
+    if (comm->network)
+        meeting.interrupted = error_of_parent_or_muster;
     if (a->placement.hosts > 1)
         keep_to_host(a, &meeting);
     if (comm->device) {
@@ -157,7 +162,7 @@ rdl_status assembly_join(const communicator_request *request, communicator *comm
         .settings = &for_start,
         .device = comm->device ? comm->device->uuid : NULL,
         .take_place = make_parts,
-        .interrupted = networked || request->parent ? interrupted : NULL,
+        .interrupted = request->parent ? error_of_parent : NULL,
         .context = &a,
     };
     if (networked) {

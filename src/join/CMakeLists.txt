@@ -3,7 +3,8 @@ roundel_layer(join address.c address_choice.c attendance.c invitation.c journal.
 
 if(TARGET OpenSSL::SSL)
   target_sources(roundel_join PRIVATE net/gossip.c net/greeting.c net/line.c net/lobby.c
-                 net/muster_guest.c net/muster_host.c net/network.c net/switchboard.c)
+                 net/muster_guest.c net/muster_host.c net/network.c net/operator.c
+                 net/switchboard.c)
   target_link_libraries(roundel_join PUBLIC OpenSSL::Crypto)
 else()
   target_sources(roundel_join PRIVATE net/absent.c)

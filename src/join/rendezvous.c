@@ -33,7 +33,8 @@ static rdl_status call_rank_0(const rendezvous_request *request, patience *time,
         if (*fd >= 0)
             return RDL_OK;
         TRY(protocol_await_rank_0(request, time,
-                                  "all ranks must be on one host, in one network namespace"));
+                                  "this job was set up for one host; for several, set "
+                                  "ROUNDEL_INTERFACE where its id is made"));
         clock_sleep(pause);
     }
 }

@@ -12,6 +12,10 @@
 #include "base/error.h"
 #include "base/wait.h"
 
+enum {
+    STATE_ESTABLISHED = 1 /* the header that names it clashes with the kernel's own */
+};
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static bool *is_ours; /* by descriptor */
 static size_t capacity;
@@ -163,6 +167,8 @@ static struct tcp_info info_of(int fd)
 tcp_health tcp_health_of(int fd, int64_t heartbeat)
 {
     struct tcp_info info = info_of(fd);
+    if (info.tcpi_state != STATE_ESTABLISHED)
+        return TCP_IS_SETTLED; /* the other end has closed, and wants nothing more */
     bool unanswered = info.tcpi_retransmits > 0 || info.tcpi_probes > 1;
     if (unanswered && info.tcpi_last_ack_recv * MILLISECOND > silence_allowed(heartbeat))
         return TCP_IS_CUT;

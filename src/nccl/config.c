@@ -1,6 +1,5 @@
 #include "config.h"
 
-#include <ifaddrs.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -54,53 +53,31 @@ static ncclResult_t read_structure(const ncclConfig_t *given, ncclConfig_t *c)
     return ncclSuccess;
 }
 
-/* A filter lists prefixes. A leading ^ excludes them, and a leading = asks for whole names. */
-static bool passes_filter(const char *name, const char *filter)
-{
-    bool excludes = *filter == '^';
-    filter += excludes;
-    bool whole = *filter == '=';
-    for (filter += whole; *filter; filter += strspn(filter, ",")) {
-        size_t length = strcspn(filter, ",");
-        if (length > 0 && strncmp(name, filter, length) == 0 && (!whole || !name[length]))
-            return !excludes;
-        filter += length;
-    }
-    return excludes;
-}
-
-static const char *first_interface(const struct ifaddrs *i, const char *filter)
-{
-    for (; i; i = i->ifa_next) {
-        int family = i->ifa_addr ? i->ifa_addr->sa_family : AF_UNSPEC;
-        if ((family == AF_INET || family == AF_INET6) && passes_filter(i->ifa_name, filter))
-            return i->ifa_name;
-    }
-    return NULL;
-}
-
-/* A cluster's job script names interfaces that a workstation lacks, and ranks on one host need
- * none, so a filter that matches nothing is no error. */
+/* Roundel's setting takes NCCL's filters as they are. But a cluster's job script names interfaces
+ * that a workstation lacks, and ranks on one host need none, so one that matches nothing is no
+ * error.
+ */
 static rdl_status choose_interface(rdl_config *config)
 {
     const char *filter = variable("NCCL_SOCKET_IFNAME");
-    struct ifaddrs *all = NULL;
-    if (!filter || variable("ROUNDEL_INTERFACE") || getifaddrs(&all) != 0)
+    rdl_unique_id trial;
+    if (!filter || variable("ROUNDEL_INTERFACE"))
         return RDL_OK;
-    const char *name = first_interface(all, filter);
-    report_line(name ? DEBUG_INFO : DEBUG_WARN, "NCCL_SOCKET_IFNAME=%s selects %s", filter,
-                name ? name : "no interface");
-    rdl_status status = name ? rdl_config_set(config, "interface", name) : RDL_OK;
-    freeifaddrs(all);
-    return status;
+    if (rdl_config_set(config, "interface", filter) == RDL_OK &&
+        rdl_unique_id_create_for(config, &trial) == RDL_OK) {
+        report_line(DEBUG_INFO, "NCCL_SOCKET_IFNAME=%s selects the interface", filter);
+        return RDL_OK;
+    }
+    report_line(DEBUG_WARN, "NCCL_SOCKET_IFNAME=%s selects no interface", filter);
+    return rdl_config_set(config, "interface", NULL);
 }
 
-ncclResult_t config_make_id(rdl_unique_id *id)
+ncclResult_t config_make_id(bool one_host, rdl_unique_id *id)
 {
     rdl_config *config = NULL;
     rdl_status status = rdl_config_create(&config);
     if (status == RDL_OK)
-        status = choose_interface(config);
+        status = one_host ? rdl_config_set(config, "transport", "shm") : choose_interface(config);
     if (status == RDL_OK)
         status = rdl_unique_id_create_for(config, id);
     rdl_config_destroy(config);

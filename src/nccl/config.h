@@ -13,7 +13,7 @@ void config_override(int *field, const char *name, long least, long most);
 /* `given` may be NULL. The caller destroys `config`. */
 ncclResult_t config_translate(const ncclConfig_t *given, bool *blocking, rdl_config **config);
 
-/* An id on the interface that NCCL_SOCKET_IFNAME selects. */
-ncclResult_t config_make_id(rdl_unique_id *id);
+/* An id on the interface that NCCL_SOCKET_IFNAME selects, or for one host on none. */
+ncclResult_t config_make_id(bool one_host, rdl_unique_id *id);
 
 #endif

@@ -10,7 +10,7 @@ _Static_assert(sizeof(ncclUniqueId) == sizeof(rdl_unique_id), "one id is the oth
 EXPORT(ncclResult_t, ncclGetUniqueId, ncclUniqueId *id)
 {
     EXPECT(id, "ncclGetUniqueId: `id` is NULL");
-    return config_make_id((rdl_unique_id *)id);
+    return config_make_id(false, (rdl_unique_id *)id);
 }
 
 /* Needs the lock. */
@@ -77,7 +77,7 @@ static ncclResult_t start_all(ncclComm_t *comms, int size, const int *ordinals)
     ncclUniqueId id;
     EXPECT(comms, "ncclCommInitAll: `comms` is NULL");
     EXPECT(size >= 1, "ncclCommInitAll: a communicator needs a rank, and not %d", size);
-    PASS_ON(ncclGetUniqueId(&id));
+    PASS_ON(config_make_id(true, (rdl_unique_id *)&id));
     int gpus = rdl_device_count(RDL_DEVICE_CUDA);
     for (int rank = 0; rank < size; rank++) {
         EXPECT(!ordinals || ordinals[rank] >= 0, "ncclCommInitAll: there is no device %d",

@@ -16,7 +16,7 @@ function(add_hosts_test kind name wrapper file)
 endfunction()
 
 add_hosts_test(test admission "" test_admission.py)
-add_hosts_test(test meeting "${on_four_hosts}" test_hosts.py Meeting OneHost)
+add_hosts_test(test meeting "${on_four_hosts}" test_hosts.py Meeting OneHost Endings)
 add_hosts_test(test mpi "${on_four_hosts}" test_launchers.py Mpi)
 add_hosts_test(slow_test silence "${on_four_hosts}" test_hosts.py Silence)
 add_hosts_test(slow_test slurm "${on_four_hosts}" test_launchers.py Slurm)

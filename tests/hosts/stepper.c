@@ -5,6 +5,8 @@
  *   rejoin      replaces the communicator by one made from that id
  *   sum COUNT   all-reduces that many integers, and checks them
  *   exchange    does an all-to-all, which needs every peer, and checks it
+ *   share       broadcasts from rank 0 more than a host takes in unread, and less than TCP holds
+ *   leave       destroys the communicator
  *   watch       waits until the communicator holds an error
  */
 #include <stdio.h>
@@ -48,10 +50,25 @@ static rdl_status invite(void)
     return status == RDL_OK ? rdl_broadcast(comm, &id, &id, sizeof id, RDL_UINT8, 0, NULL) : status;
 }
 
-static rdl_status rejoin(void)
+static rdl_status leave(void)
 {
     rdl_status status = rdl_comm_destroy(comm);
     comm = NULL;
+    return status;
+}
+
+static rdl_status share(void)
+{
+    static char bytes[300000];
+    memset(bytes, rank == 0, sizeof bytes);
+    rdl_status status = rdl_broadcast(comm, bytes, bytes, sizeof bytes, RDL_UINT8, 0, NULL);
+    require(status != RDL_OK || !memchr(bytes, 0, sizeof bytes), "a wrong byte");
+    return status;
+}
+
+static rdl_status rejoin(void)
+{
+    rdl_status status = leave();
     return status == RDL_OK ? rdl_comm_create(&id, size, rank, NULL, NULL, &comm) : status;
 }
 
@@ -92,10 +109,8 @@ static rdl_status obey(const char *line)
     static const struct {
         const char *line;
         rdl_status (*run)(void);
-    } steps[] = {{"join\n", join},
-                 {"invite\n", invite},
-                 {"rejoin\n", rejoin},
-                 {"exchange\n", exchange},
+    } steps[] = {{"join\n", join},         {"invite\n", invite}, {"rejoin\n", rejoin},
+                 {"exchange\n", exchange}, {"share\n", share},   {"leave\n", leave},
                  {"watch\n", watch}};
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
         if (strcmp(line, steps[i].line) == 0)

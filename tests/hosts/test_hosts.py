@@ -137,6 +137,41 @@ class OneHost(JobCase):
                     self.assertEqual(self.listening_on(env, True), {"127.0.0.1"})
 
 
+class Endings(HostsCase):
+    def test_news_goes_round_ranks_that_have_left_or_stopped(self) -> None:
+        ranks = self.start(0, 1, 2, 3, 0, 1)
+        self.all_do(ranks, "join", "sum 1")
+        self.all_do(ranks[:1], "leave")
+        os.kill(ranks[2].pid, signal.SIGSTOP)
+        os.kill(ranks[1].pid, signal.SIGKILL)
+        tell(ranks[3:], "watch")
+        self.all_fail(ranks[3:], "rank 1 .* died")
+
+    def test_a_rank_stays_until_its_last_bytes_have_arrived(self) -> None:
+        root, late = ranks = self.start(0, 1)
+        self.all_do(ranks, "join", "sum 1")
+        tell([root], "share")
+        tell([root], "leave")
+        time.sleep(0.3)
+        answers = [] if root.is_silent() else [root.answer()]
+        self.assertTrue(root.is_silent(), "it left with its bytes still on its own host")
+        self.all_do([late], "share")
+        answers += [root.answer() for _ in range(2 - len(answers))]
+        self.assertEqual(answers, ["ok", "ok"])
+
+    def test_two_jobs_with_one_port_and_two_tokens(self) -> None:
+        jobs = []
+        for token in ("one", "other"):
+            self.job["ROUNDEL_TOKEN"] = token
+            jobs.append(self.start(0, 1))
+            jobs[-1][0].tell("join")
+            soon(lambda: len(jobs[-1][0].listeners()) == 2)
+        for ranks in jobs:
+            ranks[1].tell("join")
+            self.all_say_ok(ranks)
+            self.all_do(ranks, "exchange")
+
+
 class Silence(HostsCase):
     """Each test runs jobs side by side, to sit out the heartbeat only once."""
 
@@ -164,6 +199,16 @@ class Silence(HostsCase):
             self.all_fail(ranks[:2], "rank 2")
             self.all_fail(ranks[2:], "rank [01]")
         self.assertLessEqual(time.monotonic() - cut, HEARTBEAT_S)
+
+    def test_the_host_of_a_rank_that_has_left_may_vanish(self) -> None:
+        ranks = self.running({}, 0, 1, 3)
+        self.all_do(ranks[2:], "leave")
+        port = ("ip", "-n", "switch", "link", "set", "port3")
+        self.addCleanup(self.succeeds, *port, "master", "bridge0")
+        self.succeeds(*port, "nomaster")
+        tell(ranks[:2], "watch")
+        time.sleep(1.5 * HEARTBEAT_S)
+        self.assertEqual([rank.answer() for rank in ranks[:2] if not rank.is_silent()], [])
 
     def test_a_stopped_or_slow_rank_is_not_dead(self) -> None:
         jobs = [self.running(tls, 0, 1, 2) for tls in ({}, {"ROUNDEL_TLS": "on"}, {})]

@@ -121,10 +121,10 @@ static void debug_levels(member *me)
     CHECK(strstr(printed_with("NCCL_DEBUG", "INFO"), "joined 1 ranks"));
     CHECK(strstr(printed_with("NCCL_MAX_CTAS", "6"), "at most 6 blocks"));
     CHECK(unsetenv("ROUNDEL_INTERFACE") == 0); /* it would win; one rank opens no port */
-    CHECK(strstr(printed_with("NCCL_SOCKET_IFNAME", "absent,lo"), "selects lo\n"));
-    CHECK(strstr(printed_with("NCCL_SOCKET_IFNAME", "=lo"), "selects lo\n"));
+    CHECK(strstr(printed_with("NCCL_SOCKET_IFNAME", "absent,lo"), "selects the interface"));
+    CHECK(strstr(printed_with("NCCL_SOCKET_IFNAME", "=lo"), "selects the interface"));
     CHECK(strstr(printed_with("NCCL_SOCKET_IFNAME", "=l"), "selects no interface"));
-    CHECK(!strstr(printed_with("NCCL_SOCKET_IFNAME", "^absent,lo"), "selects lo\n"));
+    CHECK(strstr(printed_with("NCCL_SOCKET_IFNAME", "^absent"), "selects the interface"));
 }
 
 static void blocking_from_the_environment(member *me)

@@ -14,7 +14,7 @@ enum {
     LINKS_A_PAIR = 3,
     LARGEST_SLOT = 64 * 1024,  /* a link's four mailboxes then stay in a core's own cache */
     CROWDED_SLICE = 16 * 1024, /* when ranks share a core, so do their mailboxes */
-    SLOT_FOR_HOSTS = 256 * 1024,
+    SLOT_FOR_HOSTS = 512 * 1024,
     SLOT_FOR_DISTANT_HOSTS = 1024 * 1024,
     SMALLEST_SLOT = 1024,
     LINK_BYTES_A_RANK = 16 * 1024 * 1024,

@@ -3,8 +3,6 @@
 #include "join/journal.h"
 #include "join/net/state.h"
 
-#define TIME_FOR_FAREWELL (100 * MILLISECOND)
-
 enum {
     /* An older difference is still found, as signatures chain, but can then not be described. */
     MOST_CALLS_TOLD = 256
@@ -15,22 +13,35 @@ typedef struct head_count {
     uint64_t calls;
 } head_count;
 
-static void tell(network *net, int except, frame_kind kind, const void *body, size_t bytes)
+static void tell(network *net, const contact *except, frame_kind kind, const void *body,
+                 size_t bytes)
 {
-    for (int place = 0; place < GOSSIP_NEIGHBOURS; place++)
-        if (place != except)
-            line_send(&net->gossip.lines[place], kind, body, bytes);
+    for (contact *c = net->contact_list; c; c = c->next)
+        if (c != except)
+            line_send(&c->news, kind, body, bytes);
+}
+
+static void note_calls(roster *r, int rank, uint64_t calls)
+{
+    if (!roster_is_near(r, rank) && calls > journal_calls(r, rank))
+        atomic_store_explicit(&r->members[rank]->calls, calls, memory_order_release);
+}
+
+static void pass_count(network *net, const contact *from, head_count count)
+{
+    if (count.calls < net->gossip.counts[count.rank])
+        return;
+    net->gossip.counts[count.rank] = count.calls + 1;
+    note_calls(net->roster, (int)count.rank, count.calls);
+    tell(net, from, FRAME_COUNT, &count, sizeof count);
 }
 
 static void answer_roll_call(network *net)
 {
-    head_count own = {(uint64_t)net->rank, journal_calls(net->roster, net->rank)};
-    if (net->gossip.answered != own.calls + 1)
-        tell(net, -1, FRAME_COUNT, &own, sizeof own);
-    net->gossip.answered = own.calls + 1;
+    pass_count(net, NULL, (head_count){(uint64_t)net->rank, journal_calls(net->roster, net->rank)});
 }
 
-static void pass_roll_call(network *net, int from, uint64_t number)
+static void pass_roll_call(network *net, const contact *from, uint64_t number)
 {
     if (number <= net->gossip.roll_call)
         return;
@@ -53,80 +64,70 @@ static bool hear_journal(roster *r, int rank, const frame *f)
     return true;
 }
 
-static bool hear_count(network *net, int place, head_count count)
-{
-    roster *r = net->roster;
-    if (count.rank >= (uint64_t)r->size)
-        return false;
-    int rank = (int)count.rank;
-    if (!roster_is_near(r, rank) && count.calls > journal_calls(r, rank))
-        atomic_store_explicit(&r->members[rank]->calls, count.calls, memory_order_release);
-    tell(net, place, FRAME_COUNT, &count, sizeof count);
-    return true;
-}
-
 /* The roster itself shows what becomes of a near rank. */
-static void mark_gone(network *net, int rank, member_state state)
+static void mark_gone(network *net, contact *c, member_state state)
 {
     roster *r = net->roster;
-    if (roster_state(r, rank) != MEMBER_PRESENT)
-        return;
-    if (!roster_is_near(r, rank)) {
-        network_identify(net, rank);
-        roster_mark(r, rank, state);
+    line_close(&c->news);
+    if (roster_state(r, c->rank) == MEMBER_PRESENT && !roster_is_near(r, c->rank)) {
+        network_identify(net, c->rank);
+        roster_mark(r, c->rank, state);
     }
     if (state == MEMBER_DEAD)
         bell_ring(&r->self->watchdog_bell);
 }
 
 /* Returns whether the frame made sense. */
-static bool hear(network *net, int place, const frame *f)
+static bool hear(network *net, contact *from, const frame *f)
 {
-    int rank = gossip_neighbour(net->rank, place);
     verdict failure;
     head_count count;
     uint64_t number = 0;
     if (f->kind == FRAME_JOURNAL)
-        return hear_journal(net->roster, rank, f);
-    if (frame_is(f, FRAME_COUNT, &count, sizeof count))
-        return hear_count(net, place, count);
-    if (frame_is(f, FRAME_VERDICT, &failure, sizeof failure) && failure.status != RDL_OK)
+        return hear_journal(net->roster, from->rank, f);
+    if (frame_is(f, FRAME_COUNT, &count, sizeof count) && count.rank < (uint64_t)net->size) {
+        pass_count(net, from, count);
+    } else if (frame_is(f, FRAME_VERDICT, &failure, sizeof failure) && failure.status != RDL_OK) {
+        from->knows_of_failure = true;
         (void)roster_fail(net->roster, verdict_status(&failure));
-    else if (frame_is(f, FRAME_ROLL_CALL, &number, sizeof number))
-        pass_roll_call(net, place, number);
-    else if (f->kind == FRAME_LEFT)
-        mark_gone(net, rank, MEMBER_LEFT);
-    else
+    } else if (frame_is(f, FRAME_ROLL_CALL, &number, sizeof number)) {
+        pass_roll_call(net, from, number);
+    } else if (frame_is(f, FRAME_LEFT, &number, sizeof number)) {
+        note_calls(net->roster, from->rank, number);
+        mark_gone(net, from, MEMBER_LEFT);
+    } else {
         return false;
+    }
     return true;
 }
 
-static void hear_line(network *net, int place)
+void gossip_hear(network *net, contact *from)
 {
-    line *l = &net->gossip.lines[place];
-    int rank = gossip_neighbour(net->rank, place);
+    line *l = &from->news;
     frame f;
     (void)line_flush(l);
     while (line_receive(l, &f))
-        if (!hear(net, place, &f))
+        if (!hear(net, from, &f))
             (void)roster_fail(
                 net->roster,
-                error_set(RDL_MISMATCH, "rank %d has sent news that makes no sense", rank));
+                error_set(RDL_MISMATCH, "rank %d has sent news that makes no sense", from->rank));
     if (!l->ended)
         return;
     if (greeting_state_of(l->cause) == GREETING_DROPPED) {
-        mark_gone(net, rank, MEMBER_DEAD);
-    } else if (roster_state(net->roster, rank) == MEMBER_PRESENT) {
-        char buffer[96];
-        error_note("%s", strerror_r(l->cause, buffer, sizeof buffer));
-        (void)network_fail_cut(net, rank);
+        mark_gone(net, from, MEMBER_DEAD);
+        return;
     }
+    char buffer[96];
+    error_note("%s", strerror_r(l->cause, buffer, sizeof buffer));
+    (void)network_fail_cut(net, from->rank);
     line_close(l);
 }
 
 static void tell_calls(network *net)
 {
     gossip *g = &net->gossip;
+    contact *after = net->contacts[(net->rank + 1) % net->size];
+    contact *before = net->contacts[(net->rank + net->size - 1) % net->size];
     journal_line entries[MOST_CALLS_TOLD];
     uint64_t calls = journal_calls(net->roster, net->rank);
     uint64_t number =
@@ -134,32 +135,33 @@ static void tell_calls(network *net)
     size_t count = 0;
     while (number < calls)
         count += journal_read(net->roster->self, ++number, &entries[count]);
-    if (count > 0)
-        tell(net, -1, FRAME_JOURNAL, entries, count * sizeof *entries);
+    if (count > 0 && after)
+        line_send(&after->news, FRAME_JOURNAL, entries, count * sizeof *entries);
+    if (count > 0 && before && before != after)
+        line_send(&before->news, FRAME_JOURNAL, entries, count * sizeof *entries);
     g->calls_told = calls;
-    if (g->roll_call > 0 && g->answered <= g->roll_call && calls >= g->roll_call)
+    if (g->roll_call > 0 && g->counts[net->rank] <= g->roll_call && calls >= g->roll_call)
         answer_roll_call(net);
 }
 
-void gossip_serve(network *net)
+void gossip_tell(network *net)
 {
-    for (int place = 0; place < GOSSIP_NEIGHBOURS; place++)
-        hear_line(net, place);
     tell_calls(net);
-    pass_roll_call(net, -1, atomic_load(&net->roll_call));
-    if (roster_has_failed(net->roster) && !net->gossip.failure_told) {
-        verdict failure = verdict_of(roster_error(net->roster));
-        tell(net, -1, FRAME_VERDICT, &failure, sizeof failure);
-        net->gossip.failure_told = true;
+    pass_roll_call(net, NULL, atomic_load(&net->roll_call));
+    if (!roster_has_failed(net->roster))
+        return;
+    verdict failure = verdict_of(roster_error(net->roster));
+    for (contact *c = net->contact_list; c; c = c->next) {
+        if (c->news.wire && !c->knows_of_failure) {
+            line_send(&c->news, FRAME_VERDICT, &failure, sizeof failure);
+            c->knows_of_failure = true;
+        }
     }
 }
 
 void gossip_say_farewell(network *net)
 {
-    gossip_serve(net);
-    tell(net, -1, FRAME_LEFT, NULL, 0);
-    int64_t deadline = clock_deadline(TIME_FOR_FAREWELL);
-    for (int place = 0; place < GOSSIP_NEIGHBOURS; place++)
-        while (!line_flush(&net->gossip.lines[place]) && clock_now() < deadline)
-            clock_sleep(MILLISECOND);
+    uint64_t calls = journal_calls(net->roster, net->rank);
+    gossip_tell(net);
+    tell(net, NULL, FRAME_LEFT, &calls, sizeof calls);
 }

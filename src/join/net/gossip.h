@@ -1,39 +1,38 @@
-/* News between hosts, along a binary tree of all ranks. It does for the roster's mirrors what
- * shared memory does for the ranks of a host:
+/* News between hosts. It does for the roster's mirrors what shared memory does within a host:
  *
  *   a failure     is passed on to every rank
- *   calls         go to the neighbours; if all agree with their neighbours, all agree
+ *   calls         go to the two ranks beside this one; if all agree with those, all agree
  *   a death       shows as the end of a line, with no farewell before it
  *   a roll call   makes every rank tell all others how many calls it has made, to find the missing
  *
- * The switchboard's thread runs all of this. */
+ * A rank has lines to those 1, 4, 16, ... places before and after it, round a ring. So news takes
+ * logarithmic steps, and goes round ranks that are stopped or gone. It also has a line to each rank
+ * that it trades messages with, as those two may go on when all others have left.
+ *
+ * The operator's thread runs all of this. */
 #ifndef ROUNDEL_JOIN_NET_GOSSIP_H
 #define ROUNDEL_JOIN_NET_GOSSIP_H
 
 #include "join/net/line.h"
 
 struct network;
+struct contact;
 
 enum {
-    GOSSIP_NEIGHBOURS = 3 /* the parent, and then the children */
+    GOSSIP_STRIDE = 4
 };
 
 typedef struct gossip {
-    line lines[GOSSIP_NEIGHBOURS];
     uint64_t calls_told;
-    bool failure_told;
     uint64_t roll_call; /* the highest call that has been asked about */
-    uint64_t answered;  /* 1 + the count that this rank last gave, or 0 */
+    uint64_t *counts;   /* by rank: 1 + the count that was last passed on, or 0 */
 } gossip;
 
-/* The rank at that place beside `rank`, which may not be in the job; -1 for the root's parent. */
-static inline int gossip_neighbour(int rank, int place)
-{
-    return place > 0 ? 2 * rank + place : rank > 0 ? (rank - 1) / 2 : -1;
-}
+/* Reads what has come on a contact's line. */
+void gossip_hear(struct network *net, struct contact *from);
 
-/* Reads what has come, and sends what is new. */
-void gossip_serve(struct network *net);
+/* Sends what is new. */
+void gossip_tell(struct network *net);
 void gossip_say_farewell(struct network *net);
 
 #endif

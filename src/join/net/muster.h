@@ -2,7 +2,7 @@
  *
  *   rank -> 0   an application: its hello, its host, and where it listens
  *   0 -> rank   the directory of all ranks
- *   rank -> 0   a verdict, once it has met its host's ranks and its parent
+ *   rank -> 0   a verdict, once it has met its host's ranks and its neighbours
  *   0 -> rank   a verdict
  *
  * Whatever goes wrong, rank 0 tells every rank that has called in. */

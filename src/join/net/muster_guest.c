@@ -7,6 +7,8 @@
 
 #define FIRST_RETRY (200 * MICROSECOND)
 #define LONGEST_RETRY (200 * MILLISECOND)
+/* It may be another job, whose launcher gave it the same port. */
+#define LOOK_BEYOND_A_REFUSAL SECOND
 #define LOOK_FOR_A_TWIN (100 * MILLISECOND)
 
 /* Every address and port where rank 0 may be is dialled at once, as a stranger on one of them may
@@ -15,6 +17,8 @@ typedef struct search {
     bool ringing[ADDRESS_MOST_A_NAME * MUSTER_PORTS];
     int ports;
     int64_t answered_at; /* by rank 0's host, if only to refuse */
+    int64_t refused_at;
+    verdict refusal;
     char where[ADDRESS_TEXT_BYTES + 64];
 } search;
 
@@ -23,9 +27,11 @@ static rdl_status hear_dial(network *net, search *s, int tag, greeting_state sta
     s->ringing[tag] = state == GREETING_PENDING;
     if (state == GREETING_ABSENT || state == GREETING_DROPPED)
         s->answered_at = clock_now();
-    if (state == GREETING_FAILED)
-        return error_set(RDL_INVALID_USAGE, "cannot join rank 0 %s: %s", s->where,
-                         rdl_last_error());
+    if (state == GREETING_FAILED && s->refused_at == 0) {
+        s->refused_at = clock_now();
+        s->refusal = verdict_of(
+            error_set(RDL_INVALID_USAGE, "cannot join rank 0 %s: %s", s->where, rdl_last_error()));
+    }
     if (state == GREETING_UNREACHABLE && clock_now() - s->answered_at > net->own.heartbeat / 2)
         return error_set(RDL_SYSTEM_ERROR,
                          "rank 0 %s is unreachable: %s (ROUNDEL_RENDEZVOUS and ROUNDEL_INTERFACE "
@@ -89,6 +95,8 @@ rdl_status muster_call(network *net, int ports, bool once)
         TRY(hear_dials(net, &s, clock_deadline(pause)));
         if (once || m->lines[0].wire)
             return RDL_OK;
+        if (s.refused_at && clock_now() - s.refused_at > LOOK_BEYOND_A_REFUSAL)
+            return verdict_status(&s.refusal);
         TRY(protocol_await_rank_0(m->request, &m->time, s.where));
     }
 }
@@ -109,6 +117,7 @@ static rdl_status await_frame(muster *m, frame *f)
 {
     line *l = &m->lines[0];
     bool asked = false;
+    m->time.warn_at = FOREVER; /* from here on that is for rank 0, which knows who is missing */
     while (!line_receive(l, f)) {
         if (l->ended)
             return lost_rank_0();
@@ -119,9 +128,10 @@ static rdl_status await_frame(muster *m, frame *f)
             send_verdict(m, RDL_TIMEOUT);
             m->time.deadline = clock_deadline(TIME_TO_ANSWER);
         }
+        TRY(protocol_interruption(m->request));
         (void)line_flush(l);
         struct pollfd interest = line_interest(l);
-        (void)poll(&interest, 1, socket_poll_timeout(m->time.deadline));
+        (void)poll(&interest, 1, socket_poll_timeout(protocol_next_look(m->request, &m->time)));
     }
     return RDL_OK;
 }

@@ -121,6 +121,9 @@ rdl_status network_muster(const rendezvous_request *request, network **made)
         return error_no_memory("a communicator");
     *net = (network){.rank = request->rank,
                      .size = request->size,
+                     .warn_after = request->settings->warn_after,
+                     .log = (log_level)request->settings->log,
+                     .timeout = request->settings->timeout,
                      .lock = PTHREAD_MUTEX_INITIALIZER,
                      .alarm = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     if (net->alarm < 0)
@@ -152,24 +155,29 @@ static rdl_status unreachable(const network *net, int peer, rdl_status status, c
                      host, l->listens.port, how, net->rank, rdl_last_error());
 }
 
-static rdl_status reach_parent(network *net)
+/* Each rank dials those after it, all at once, and is dialled by those before. */
+static rdl_status reach_neighbours(network *net)
 {
-    int parent = gossip_neighbour(net->rank, 0);
-    wire *w = NULL;
-    for (waiter patient = waiter_start(NULL, true); parent >= 0; waiter_pause(&patient)) {
-        if (network_wire(net, parent, LANE_NEWS, &w) != RDL_OK)
-            return unreachable(net, parent, RDL_SYSTEM_ERROR, "is unreachable from");
-        if (w)
-            break;
+    for (waiter patient = waiter_start(NULL, true);; waiter_pause(&patient)) {
+        int awaited = -1;
+        for (int distance = 1; distance < net->size; distance *= GOSSIP_STRIDE) {
+            int peer = (net->rank + distance) % net->size;
+            wire *w = NULL;
+            if (network_wire(net, peer, LANE_NEWS, &w) != RDL_OK)
+                return unreachable(net, peer, RDL_SYSTEM_ERROR, "is unreachable from");
+            awaited = w ? awaited : peer;
+        }
+        if (awaited < 0)
+            return RDL_OK;
+        TRY(protocol_interruption(net->muster.request));
         TRY(network_interruption(net));
         TRY(roster_error(net->roster));
         if (clock_now() > net->muster.time.deadline)
-            return error_set(RDL_TIMEOUT, "start-up timed out: rank %d does not answer", parent);
+            return error_set(RDL_TIMEOUT, "start-up timed out: rank %d does not answer", awaited);
     }
-    return RDL_OK;
 }
 
-static rdl_status take_place_in_tree(network *net, roster *r)
+static rdl_status connect_news(network *net, roster *r)
 {
     net->roster = r;
     if (net->muster.request->settings->transport == TRANSPORT_FABRIC) {
@@ -177,14 +185,14 @@ static rdl_status take_place_in_tree(network *net, roster *r)
         address_format(&net->map.own, local);
         TRY(fabric_open(local, net->rank, net->own.fabric_key, &net->fabric, &net->own.fabric));
     }
-    TRY(switchboard_start(net));
-    return reach_parent(net);
+    TRY(operator_start(net));
+    return reach_neighbours(net);
 }
 
 rdl_status network_start(network *net, roster *r, rdl_status so_far)
 {
     if (so_far == RDL_OK && net->map.placement.hosts > 1)
-        so_far = take_place_in_tree(net, r);
+        so_far = connect_news(net, r);
     rdl_status status =
         net->rank == 0 ? muster_host_finish(net, so_far) : muster_guest_finish(net, so_far);
     muster_close(&net->muster);
@@ -218,17 +226,17 @@ void network_spread(network *net, uint64_t roll_call)
 {
     if (roll_call > 0)
         atomic_store(&net->roll_call, roll_call);
-    switchboard_wake(net);
+    operator_wake(net);
 }
 
 void network_leave(network *net)
 {
-    switchboard_stop(net);
+    operator_stop(net);
 }
 
 void network_close(network *net)
 {
-    switchboard_stop(net);
+    operator_stop(net);
     muster_close(&net->muster);
     lobby_close(&net->lobby);
     switchboard_close_wires(net);
@@ -240,5 +248,7 @@ void network_close(network *net)
     (void)pthread_mutex_destroy(&net->lock);
     free(net->directory);
     free(net->host_of);
+    free(net->watched);
+    free(net->gossip.counts);
     free(net);
 }

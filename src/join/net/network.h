@@ -2,10 +2,10 @@
  *
  *   network_muster()   all ranks call in at rank 0 over TCP, and learn who is on which host
  *   (each host's ranks then meet in shared memory, as in rendezvous.h)
- *   network_start()    each connects to its parent in a binary tree, and waits for all the others
+ *   network_start()    each connects to its neighbours, and waits for all the others
  *
  * From then on a thread answers calls, makes connections when they are first needed, and passes
- * news along the tree (gossip.h). It sleeps while there is nothing to do. */
+ * news on (gossip.h). It sleeps while there is nothing to do. */
 #ifndef ROUNDEL_JOIN_NET_NETWORK_H
 #define ROUNDEL_JOIN_NET_NETWORK_H
 
@@ -54,7 +54,8 @@ rdl_status network_fail_broken(network *net, int peer);
  * to say once it has made that call. */
 void network_spread(network *net, uint64_t roll_call);
 
-/* Tells the neighbours the rank's state, and ends the thread. The wires stay open. */
+/* Waits until all that was sent has reached its host, unless the communicator has failed. Then says
+ * farewell to the neighbours, and ends the thread. The wires stay open. */
 void network_leave(network *net);
 void network_close(network *net);
 

@@ -25,6 +25,8 @@ typedef struct channel {
 
 typedef struct contact {
     channel lanes[NETWORK_LANES];
+    line news;
+    bool knows_of_failure;
     fabric_address fabric;
     char unreachable[128]; /* why, or empty */
     int rank;
@@ -34,6 +36,9 @@ typedef struct contact {
 struct network {
     int rank;
     int size;
+    int64_t timeout;
+    int64_t warn_after;
+    log_level log;
     credentials own;
     lobby lobby;
     network_map map;
@@ -42,13 +47,14 @@ struct network {
     fabric *fabric;
     muster muster;
 
-    /* See switchboard.c. The thread holds the lock except while it sleeps. */
+    /* See operator.c. The thread holds the lock except while it sleeps. */
     pthread_mutex_t lock;
     roster *roster;
     contact **contacts; /* by rank; NULL until there has been a call either way */
     contact *contact_list;
     bool has_wanted_dials;
     gossip gossip;
+    struct pollfd *watched;
     int alarm; /* an eventfd that wakes the thread */
     pthread_t thread;
     bool has_thread;
@@ -56,9 +62,12 @@ struct network {
     _Atomic uint64_t roll_call;
 };
 
-rdl_status switchboard_start(network *net);
-void switchboard_stop(network *net);
-void switchboard_wake(network *net);
+rdl_status operator_start(network *net);
+void operator_stop(network *net);
+void operator_wake(network *net);
+
+/* Places the dials that are wanted, and takes the calls that have come. */
+rdl_status switchboard_serve(network *net);
 void switchboard_close_wires(network *net);
 
 /* Fails the communicator because `peer` has fallen silent, as the error text says. */

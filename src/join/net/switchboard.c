@@ -1,17 +1,11 @@
-/* The network's thread, and the connections that it makes and takes.
+/* The connections that a rank makes and takes.
  *
  * Either end of a lane may be the first to need it. If both dial at once, the lower rank declines
  * the other's call, so exactly one of the two succeeds. */
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/eventfd.h>
 
-#include "base/thread.h"
 #include "join/net/state.h"
-#include "link/tcp.h"
-
-#define CHECK_SOCKETS_EVERY (500 * MILLISECOND)
-#define DIAL_AGAIN_AFTER (5 * MILLISECOND)
 
 static int sockets_of(const network *net, network_lane lane)
 {
@@ -32,14 +26,6 @@ static rdl_status find_contact(network *net, int rank, contact **found)
     return RDL_OK;
 }
 
-static int place_of(const network *net, int rank)
-{
-    int place = 0;
-    while (place < GOSSIP_NEIGHBOURS && gossip_neighbour(net->rank, place) != rank)
-        place++;
-    return place;
-}
-
 static rdl_status complete_channel(network *net, contact *c, network_lane lane)
 {
     channel *ch = &c->lanes[lane];
@@ -48,7 +34,7 @@ static rdl_status complete_channel(network *net, contact *c, network_lane lane)
         return stripe_wire_open(ch->sockets, ch->socket_count, &ch->whole);
     if (lane == LANE_NEWS) {
         /* A line closes its wire when it ends, so this one is not kept here. */
-        net->gossip.lines[place_of(net, c->rank)].wire = first;
+        c->news.wire = first;
         ch->sockets[0] = NULL;
         return RDL_OK;
     }
@@ -77,8 +63,7 @@ static rdl_status take_call(network *net, greeting *g)
     uint32_t lane = g->lane / STRIPE_MOST_WIRES;
     uint32_t number = g->lane % STRIPE_MOST_WIRES;
     if (g->peer < 0 || g->peer >= net->size || g->peer == net->rank || lane >= NETWORK_LANES ||
-        (int)number >= sockets_of(net, (network_lane)lane) ||
-        (lane == LANE_NEWS && gossip_neighbour(g->peer, 0) != net->rank))
+        (int)number >= sockets_of(net, (network_lane)lane))
         return RDL_OK;
     contact *c = NULL;
     TRY(find_contact(net, g->peer, &c));
@@ -118,7 +103,7 @@ static rdl_status place_dials(network *net)
     return RDL_OK;
 }
 
-static rdl_status serve_lobby(network *net)
+rdl_status switchboard_serve(network *net)
 {
     TRY(place_dials(net));
     for (;;) {
@@ -139,103 +124,8 @@ static rdl_status serve_lobby(network *net)
     }
 }
 
-static bool check_socket(network *net, int rank, const wire *w)
-{
-    tcp_health health = w ? tcp_health_of(w->fd, net->own.heartbeat) : TCP_IS_SETTLED;
-    if (health == TCP_IS_CUT) {
-        error_note("no answer within the setting heartbeat");
-        (void)network_fail_cut(net, rank);
-    }
-    return health == TCP_IS_SENDING;
-}
-
-/* Returns whether any has data on its way, which is when the kernel's own probes are off. */
-static bool check_sockets(network *net)
-{
-    bool sending = false;
-    for (int place = 0; place < GOSSIP_NEIGHBOURS; place++)
-        sending |=
-            check_socket(net, gossip_neighbour(net->rank, place), net->gossip.lines[place].wire);
-    for (const contact *c = net->contact_list; c; c = c->next)
-        for (const channel *ch = c->lanes; ch < c->lanes + NETWORK_LANES; ch++)
-            for (int i = 0; i < STRIPE_MOST_WIRES; i++)
-                sending |= check_socket(net, c->rank, ch->sockets[i]);
-    return sending && !roster_has_failed(net->roster);
-}
-
-/* Returns whether anything but the clock woke it. */
-static bool sleep_until(network *net, int64_t until)
-{
-    struct pollfd watched[2 + GOSSIP_NEIGHBOURS] = {
-        {.fd = net->alarm, .events = POLLIN},
-        {.fd = net->lobby.own ? net->lobby.fd : -1, .events = POLLIN}};
-    for (int place = 0; place < GOSSIP_NEIGHBOURS; place++)
-        watched[2 + place] = line_interest(&net->gossip.lines[place]);
-    if (net->has_wanted_dials)
-        until = clock_deadline(DIAL_AGAIN_AFTER);
-    (void)pthread_mutex_unlock(&net->lock);
-    int ready =
-        poll(watched, 2 + GOSSIP_NEIGHBOURS, until == FOREVER ? -1 : socket_poll_timeout(until));
-    eventfd_t rings = 0;
-    if (watched[0].revents)
-        (void)eventfd_read(net->alarm, &rings);
-    (void)pthread_mutex_lock(&net->lock);
-    return ready > 0;
-}
-
-static void *operate(void *argument)
-{
-    network *net = argument;
-    int64_t check_at = FOREVER;
-    (void)pthread_mutex_lock(&net->lock);
-    while (!atomic_load(&net->stopping)) {
-        rdl_status status = net->lobby.own ? serve_lobby(net) : RDL_OK;
-        if (status != RDL_OK) {
-            (void)roster_fail_locally(net->roster, status);
-            lobby_close(&net->lobby);
-            net->has_wanted_dials = false;
-        }
-        if (clock_now() >= check_at)
-            check_at = check_sockets(net) || net->lobby.visitors
-                           ? clock_deadline(CHECK_SOCKETS_EVERY)
-                           : FOREVER;
-        gossip_serve(net);
-        if (sleep_until(net, check_at) && check_at == FOREVER)
-            check_at = clock_deadline(CHECK_SOCKETS_EVERY);
-    }
-    gossip_say_farewell(net);
-    (void)pthread_mutex_unlock(&net->lock);
-    return NULL;
-}
-
-rdl_status switchboard_start(network *net)
-{
-    net->contacts = calloc((size_t)net->size, sizeof(contact *));
-    if (!net->contacts)
-        return error_no_memory("a communicator");
-    TRY(thread_start(&net->thread, "roundel-net", operate, net));
-    net->has_thread = true;
-    return RDL_OK;
-}
-
-void switchboard_wake(network *net)
-{
-    (void)eventfd_write(net->alarm, 1);
-}
-
-void switchboard_stop(network *net)
-{
-    if (!net->has_thread || atomic_exchange(&net->stopping, true))
-        return;
-    switchboard_wake(net);
-    (void)pthread_join(net->thread, NULL);
-    lobby_close(&net->lobby);
-}
-
 void switchboard_close_wires(network *net)
 {
-    for (int place = 0; place < GOSSIP_NEIGHBOURS; place++)
-        line_close(&net->gossip.lines[place]);
     for (contact *c = net->contact_list, *next = NULL; c; c = next) {
         for (channel *ch = c->lanes; ch < c->lanes + NETWORK_LANES; ch++) {
             if (ch->whole)
@@ -244,27 +134,34 @@ void switchboard_close_wires(network *net)
                 if (ch->sockets[i])
                     ch->sockets[i]->ops->close(ch->sockets[i]);
         }
+        line_close(&c->news);
         next = c->next;
         free(c);
     }
     free(net->contacts);
 }
 
+static void want(network *net, contact *c, network_lane lane)
+{
+    for (int i = 0; i < sockets_of(net, lane); i++) {
+        if (c->lanes[lane].dials[i] == DIAL_NONE) {
+            c->lanes[lane].dials[i] = DIAL_WANTED;
+            net->has_wanted_dials = true;
+            operator_wake(net);
+        }
+    }
+}
+
 static rdl_status ask_for(network *net, int peer, network_lane lane, wire **w)
 {
     contact *c = NULL;
     TRY(find_contact(net, peer, &c));
-    channel *ch = &c->lanes[lane];
-    *w = lane == LANE_NEWS ? net->gossip.lines[place_of(net, peer)].wire : ch->whole;
+    *w = lane == LANE_NEWS ? c->news.wire : c->lanes[lane].whole;
     if (!*w && *c->unreachable)
         return error_set(RDL_PEER_LOST, "%s", c->unreachable);
-    for (int i = 0; i < sockets_of(net, lane); i++) {
-        if (ch->dials[i] == DIAL_NONE) {
-            ch->dials[i] = DIAL_WANTED;
-            net->has_wanted_dials = true;
-            switchboard_wake(net);
-        }
-    }
+    want(net, c, lane);
+    if (lane == LANE_MESSAGES)
+        want(net, c, LANE_NEWS);
     return RDL_OK;
 }
 

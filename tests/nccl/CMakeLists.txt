@@ -46,4 +46,12 @@ if(TARGET OpenSSL::SSL)
     roundel_add_test(nccl.${suite}.tcp nccl_${suite})
     set_tests_properties(nccl.${suite}.tcp PROPERTIES ENVIRONMENT ROUNDEL_TRANSPORT=tcp)
   endforeach()
+  roundel_add_test(nccl.calls.tls env ROUNDEL_TRANSPORT=tcp ROUNDEL_TLS=on
+                   $<TARGET_FILE:nccl_calls>)
+  if(FABRIC_INCLUDE_DIR)
+    roundel_add_slow_test(nccl.calls.fabric env ROUNDEL_TRANSPORT=fabric
+                          FI_PROVIDER=tcp $<TARGET_FILE:nccl_calls>)
+  endif()
+  roundel_add_test(nccl.calls.hosts ${on_four_hosts} env ROUNDEL_INTERFACE=eth0 PLACEMENT=01102
+                   $<TARGET_FILE:nccl_calls>)
 endif()

@@ -1,6 +1,8 @@
 #include "crew.h"
 
+#include <fcntl.h>
 #include <pthread.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -124,6 +126,19 @@ static bool reap(pid_t *children, int count)
     return good;
 }
 
+/* Under bench/hosts.sh, PLACEMENT has a digit for the host of each process. */
+static void enter_host(int process)
+{
+    const char *placement = getenv("PLACEMENT");
+    char path[32];
+    if (!placement)
+        return;
+    (void)snprintf(path, sizeof path, "/run/netns/host%c",
+                   placement[(size_t)process % strlen(placement)]);
+    int host = open(path, O_RDONLY | O_CLOEXEC);
+    CHECK(host >= 0 && setns(host, CLONE_NEWNET) == 0 && close(host) == 0);
+}
+
 static bool run_crew(int size, int ranks_a_process, body *run)
 {
     struct board *board =
@@ -138,8 +153,10 @@ static bool run_crew(int size, int ranks_a_process, body *run)
     for (; me.rank < size; me.rank += ranks_a_process, count++) {
         children[count] = fork();
         CHECK(children[count] >= 0);
-        if (children[count] == 0)
+        if (children[count] == 0) {
+            enter_host(count);
             be_process(me, ranks_a_process);
+        }
     }
     bool good = reap(children, count);
     (void)munmap(board, sizeof *board);

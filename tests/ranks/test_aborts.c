@@ -178,7 +178,8 @@ static const scenario scenarios[] = {
     {SCENARIO(the_first_error_stands_and_stays_in_its_communicator, EVERYWHERE, CONCURRENT, 3)},
     {STOPPED("in_order")},
     {STOPPED("reversed"), .variant = 1},
-    {SCENARIO(a_leader_that_resumes_writes_nothing, DEVICES, PROCESSES, 2), .fails = true},
+    {SCENARIO(a_leader_that_resumes_writes_nothing, DEVICES, PROCESSES, 2), .fails = true,
+     .one_host = true},
 };
 
 SUITE(aborts, scenarios);

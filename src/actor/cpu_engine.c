@@ -38,17 +38,22 @@ RDL_STEP void rdl_store(uint64_t address, uint64_t value)
     __atomic_store_n((uint64_t *)address, value, __ATOMIC_RELEASE);
 }
 
+/* These two never copy a cell that was put together from its fields. Such a load cannot be served
+ * from the stores before it, and would wait for them all, the misses in a queue's slot included. */
 RDL_STEP rdl_cell rdl_cell_load(uint64_t address, uint32_t lap)
 {
+    union {
+        uint32_t __attribute__((vector_size(sizeof(rdl_cell)))) whole;
+        rdl_cell cell;
+    } found = {{0, 0, 0, ~lap}};
     /* The words may be read only once their lap has come, and then nothing writes the cell. */
     const rdl_cell *cell = (const rdl_cell *)address;
-    return __atomic_load_n(&cell->lap, __ATOMIC_ACQUIRE) == lap ? *cell : (rdl_cell){.lap = ~lap};
+    if (__atomic_load_n(&cell->lap, __ATOMIC_ACQUIRE) == lap)
+        memcpy(&found.whole, cell, sizeof found.whole);
+    return found.cell;
 }
 
-RDL_STEP void rdl_cell_store(uint64_t address, rdl_cell cell)
-{
-    cell_write((rdl_cell *)address, cell.words, cell.lap);
-}
+#define rdl_cell_store(address, cell) cell_write((rdl_cell *)(address), (cell).words, (cell).lap)
 
 RDL_STEP void rdl_expect(uint64_t address)
 {

@@ -60,6 +60,8 @@ RDL_STEP void rdl_expect(uint64_t address)
     __builtin_prefetch((const void *)address);
 }
 
+RDL_STEP void rdl_expect_reply(rdl_seat *seat);
+
 RDL_STEP bool rdl_block_any(rdl_seat *seat, bool mine)
 {
     fibers *circle = ((cpu_seat *)seat)->circle;
@@ -123,6 +125,17 @@ RDL_STEP bool rdl_slice_over(rdl_seat *seat, uint32_t start)
 #define rdl_double_divide rdl_float_divide
 
 #include <roundel/engine/loop.h>
+
+/* The host polls both ends of the slot. Their lines come side by side, while the reply is staged.
+ */
+RDL_STEP void rdl_expect_reply(rdl_seat *seat)
+{
+    const rdl_channel *replies = rdl_outlets(seat);
+    uint64_t position = replies->position + seat->desk->port_counts[RDL_HOST_PORT];
+    const rdl_cell *slot = (const rdl_cell *)rdl_slot(replies, position);
+    expect_write(slot);
+    expect_write(slot + replies->slot_cells - 1);
+}
 
 void cpu_engine_run(void *argument, uint32_t index)
 {

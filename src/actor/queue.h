@@ -90,10 +90,20 @@ static inline uint64_t queue_size(const queue *q)
     return count_between(word_load(q->tail.word), head);
 }
 
+/* On plain x86-64 the compiler's built-in would fetch the line only for reading. */
+static inline void expect_write(const void *place)
+{
+#ifdef __x86_64__
+    __asm__ volatile("prefetchw %0" : : "m"(*(const char *)place));
+#else
+    __builtin_prefetch(place, 1);
+#endif
+}
+
 static inline void queue_expect(const queue *q, uint64_t position)
 {
-    __builtin_prefetch(queue_slot(q, position), 1);
-    __builtin_prefetch(queue_slot(q, position) + q->slot_cells - 1, 1);
+    expect_write(queue_slot(q, position));
+    expect_write(queue_slot(q, position) + q->slot_cells - 1);
 }
 
 static inline void queue_put(const queue *q, uint64_t position, const record *message)

@@ -107,6 +107,7 @@ static void pack(const rdl_message *message, size_t slot_bytes, record *packed)
 void input_put(actor *a, const rdl_message *messages, size_t count)
 {
     uint64_t head = word_load(a->input.head.word);
+    queue_expect(&a->input, head);
     for (size_t i = 0; i < count; i++) {
         record packed;
         /* The reader had these lines last, so each is a miss. */

@@ -50,6 +50,11 @@ RDL_INLINE void rdl_expect(uint64_t)
 {
 }
 
+/* A store crosses the bus without waiting for its line. */
+RDL_INLINE void rdl_expect_reply(rdl_seat *)
+{
+}
+
 RDL_INLINE void rdl_block_sync(rdl_seat *)
 {
     __syncthreads();

@@ -163,6 +163,8 @@ RDL_STEP void rdl_stage(rdl_seat *seat, uint32_t port, const void *data, size_t 
         rdl_fail(seat, RDL_CAUSE_TOO_LARGE, (uint32_t)bytes);
         return;
     }
+    if (replying)
+        rdl_expect_reply(seat);
     seat->replies_left -= replying;
     seat->sends_left -= !replying;
     uint32_t stamped = turn->flags & RDL_MESSAGE_STAMPED;

@@ -5,7 +5,7 @@
  *
  *     rdl_load, rdl_store             a word that the host or another block uses too
  *     rdl_cell_load, rdl_cell_store   a whole cell; a load's words count only if its lap is right
- *     rdl_expect                      a hint that a cell will be loaded soon
+ *     rdl_expect, rdl_expect_reply    hints that a cell will be loaded soon, or a reply stored
  *     rdl_block_sync, rdl_block_any   barriers; the second tells whether any thread said true
  *     rdl_block_lower                 an atomic minimum in shared memory
  *     rdl_fence_device, rdl_fence_system, rdl_copy, rdl_relax, rdl_linger, rdl_now

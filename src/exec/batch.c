@@ -43,8 +43,8 @@ static bool poll_all(executor *const *executors, size_t count)
 rdl_status batch_wait(batch *b, executor *const *executors, size_t count)
 {
     /* A thread can sleep on one bell only. */
-    executor *only = count == 1 ? executors[0] : NULL;
-    waiter w = waiter_start(only ? only->bell : NULL, !only || only->roster->crowded);
+    waiter w = count == 1 ? waiter_start(executors[0]->bell, executors[0]->roster->crowded)
+                          : waiter_start(NULL, true);
     for (size_t i = 0; i < count; i++)
         if (executors[i]->ops->hand_off)
             atomic_fetch_add(&executors[i]->drivers, 1);

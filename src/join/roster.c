@@ -35,14 +35,16 @@ static size_t mirror_bytes(int size)
 
 rdl_status roster_widen(roster *r, int rank, int size, const placement *where)
 {
-    roster wide;
-    rdl_status status = roster_prepare(&wide, rank, size);
+    roster wide = {.members = calloc((size_t)size, sizeof(member *)),
+                   .arenas = calloc((size_t)size, sizeof(arena_view))};
     /* Most mirrors are never written, and so take no memory. */
-    void *mirrors = status != RDL_OK ? MAP_FAILED
-                                     : mmap(NULL, mirror_bytes(size), PROT_READ | PROT_WRITE,
-                                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *mirrors = !wide.members || !wide.arenas
+                        ? MAP_FAILED
+                        : mmap(NULL, mirror_bytes(size), PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (mirrors == MAP_FAILED) {
-        roster_close(&wide);
+        free(wide.arenas);
+        free(wide.members);
         return error_no_memory("a communicator");
     }
     (void)madvise(mirrors, mirror_bytes(size), MADV_NOHUGEPAGE);
@@ -58,7 +60,6 @@ rdl_status roster_widen(roster *r, int rank, int size, const placement *where)
     }
     free(r->members);
     free(r->arenas);
-    free(wide.users);
     r->members = wide.members;
     r->arenas = wide.arenas;
     return RDL_OK;

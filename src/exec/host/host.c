@@ -171,9 +171,9 @@ rdl_status host_executor_create(roster *r, const settings *resolved, network_lan
         return error_no_memory("a communicator");
     size_t slot = slot_bytes(resolved, &r->placement);
     bool crowds_cache = r->crowded && r->placement.hosts == 1 && !resolved->slot;
-    int seats = 0;
+    int seats = 1;
     for (int rank = 0; rank < r->size; rank++)
-        seats += roster_is_near(r, rank);
+        seats += rank != r->rank && roster_is_near(r, rank);
     *h = (host){
         .base = {.ops = &ops, .roster = r, .bell = r->network ? NULL : &r->self->bell},
         .unit = unit,

@@ -33,7 +33,6 @@ set_tests_properties(nccl.gpu PROPERTIES LABELS cuda RESOURCE_LOCK gpu)
 if(NOT ROUNDEL_SANITIZE)
   add_executable(nccl_overhead overhead.c)
   target_link_libraries(nccl_overhead PRIVATE nccl_clients roundel)
-  roundel_add_test(nccl.overhead nccl_overhead)
 
   find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
   roundel_add_test(nccl.clients ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_clients.py)

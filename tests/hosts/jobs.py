@@ -68,7 +68,10 @@ def tell(ranks: Iterable[Rank], step: str) -> None:
 class JobCase(Case):
     def spawn(self, *command: Word, env: dict[str, str]) -> "subprocess.Popen[bytes]":
         pipe = subprocess.PIPE
-        process = subprocess.Popen(command, 0, stdin=pipe, stdout=pipe, env=environment(env))
+        # A stopped rank in the group of other tests could make the kernel hang up on them all.
+        process = subprocess.Popen(
+            command, 0, stdin=pipe, stdout=pipe, env=environment(env), start_new_session=True
+        )
         self.addCleanup(process.__exit__, None, None, None)
         self.addCleanup(process.kill)
         return process

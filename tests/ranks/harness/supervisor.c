@@ -64,6 +64,9 @@ static bool start_worker(int worker)
     pid_t child = fork();
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
+        /* Some tests stop a rank. In a group shared with other tests, the end of one of their
+         * processes could then make the kernel hang up on the whole group, as an orphaned one. */
+        setpgid(0, 0);
         for (size_t i = 0; i < LENGTH(crash_signals); i++)
             sigaction(crash_signals[i], &crash_actions[i], NULL);
         worker_main(worker);

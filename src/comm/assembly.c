@@ -104,7 +104,7 @@ static rdl_status widen(assembly *a, const rendezvous_request *whole)
     TRY(roster_widen(r, whole->rank, whole->size, &a->placement));
     r->network = a->comm->network;
     r->crowded = network_map_of(r->network)->crowded;
-    r->key = hash_add(whole->invitation.name[0], whole->invitation.name[1]);
+    r->key = invitation_key(&whole->invitation);
     return make_parts(a);
 }
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/hash.h"
 #include "base/parse.h"
 #include "join/launcher.h"
 #include "join/net/network.h"
@@ -28,6 +29,11 @@ typedef struct id_contents {
 } id_contents;
 
 _Static_assert(sizeof(id_contents) <= sizeof(rdl_unique_id), "the id holds its contents");
+
+uint64_t invitation_key(const invitation *job)
+{
+    return hash_add(job->name[0], job->name[1]);
+}
 
 rdl_status invitation_random(void *bytes, size_t count)
 {

@@ -26,6 +26,9 @@ rdl_status invitation_make_id(const address *host, rdl_unique_id *id);
 rdl_status invitation_from_id(const rdl_unique_id *id, const settings *resolved, bool one_host,
                               invitation *out);
 
+/* The same on every rank of a communicator, and different in others. */
+uint64_t invitation_key(const invitation *job);
+
 rdl_status invitation_random(void *bytes, size_t count);
 
 /* Each call in a process names a new communicator, so ranks must make theirs in the same order. */

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <unistd.h>
 
-#include "base/hash.h"
 #include "join/protocol.h"
 
 #define FIRST_RETRY (100 * MICROSECOND)
@@ -100,7 +99,7 @@ static rdl_status be_guest(const rendezvous_request *request, const hello *own, 
 rdl_status rendezvous_join(const rendezvous_request *request, roster *r)
 {
     TRY(roster_prepare(r, request->rank, request->size));
-    r->key = hash_add(request->invitation.name[0], request->invitation.name[1]);
+    r->key = invitation_key(&request->invitation);
     hello own;
     protocol_write_hello(request, &own);
     patience time = protocol_patience(request);

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <linux/futex.h>
 #include <poll.h>
+#include <roundel/roundel.h>
 #include <sched.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -12,6 +13,7 @@
 #define FIRST_NAP (50 * MICROSECOND)
 #define LONGEST_NAP_WITH_BELL (250 * MILLISECOND)
 #define LONGEST_NAP_WITHOUT_BELL MILLISECOND
+#define TIME_BETWEEN_HOOKS (20 * MILLISECOND)
 
 enum {
     YIELDS_BETWEEN_CLOCK_READS = 8
@@ -68,6 +70,21 @@ void bell_sleep(bell *b, uint32_t heard, int64_t duration)
                   0);
 }
 
+static _Thread_local void (*wait_hook)(void);
+
+void rdl_set_wait_hook(void (*hook)(void))
+{
+    wait_hook = hook;
+}
+
+void wait_run_hook(int64_t *since)
+{
+    if (!wait_hook || clock_now() - *since < TIME_BETWEEN_HOOKS)
+        return;
+    wait_hook();
+    *since = clock_now();
+}
+
 static void nap(waiter *w)
 {
     int64_t longest = w->bell ? LONGEST_NAP_WITH_BELL : LONGEST_NAP_WITHOUT_BELL;
@@ -96,6 +113,7 @@ void waiter_rest(waiter *w)
 {
     if (w->nap) {
         nap(w);
+        wait_run_hook(&w->yield_until);
         return;
     }
     uint32_t yields = ++w->pauses - w->spins;

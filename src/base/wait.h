@@ -43,6 +43,11 @@ static inline void bell_nudge(bell *b)
         bell_ring(b);
 }
 
+/* Runs this thread's hook (rdl_set_wait_hook) if it is due. `since` starts as the time at which the
+ * wait began. waiter_pause() does this; a wait that sleeps in another way does it after each sleep.
+ */
+void wait_run_hook(int64_t *since);
+
 /* The state of one wait: `while (!condition) waiter_pause(&w);`. */
 typedef struct waiter {
     bell *bell;      /* NULL if nobody rings; sleeps then stay short */

@@ -1,5 +1,6 @@
 /* Deadlines and bells. A sleep that a ring fails to end runs into the test's time limit. */
 #include <pthread.h>
+#include <roundel/roundel.h>
 
 #include "base/wait.h"
 #include "unit.h"
@@ -49,12 +50,48 @@ TEST(a_ring_wakes_every_sleeper)
         assert_int_equal(pthread_join(sleepers[i], NULL), 0);
 }
 
+static int hook_runs;
+
+static void count_run(void)
+{
+    hook_runs++;
+}
+
+static void *wait_without_hook(void *unused)
+{
+    int64_t long_ago = clock_now() - SECOND;
+    wait_run_hook(&long_ago);
+    return unused;
+}
+
+TEST(a_long_wait_runs_the_hook_of_its_own_thread)
+{
+    bell b = {0};
+    pthread_t other;
+    rdl_set_wait_hook(count_run);
+    assert_int_equal(pthread_create(&other, NULL, wait_without_hook, NULL), 0);
+    assert_int_equal(pthread_join(other, NULL), 0);
+    assert_int_equal(hook_runs, 0);
+
+    int64_t before = clock_now();
+    for (waiter w = waiter_start(&b, true); hook_runs < 1;)
+        waiter_pause(&w);
+    for (waiter w = waiter_start(NULL, true); hook_runs < 3;)
+        waiter_pause(&w);
+    assert_true(clock_now() - before >= 60 * MILLISECOND);
+
+    rdl_set_wait_hook(NULL);
+    wait_without_hook(NULL);
+    assert_int_equal(hook_runs, 3);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_far_deadline_does_not_overflow),
         cmocka_unit_test(a_silent_bell_sleeps_for_its_time),
         cmocka_unit_test(a_ring_between_listening_and_sleeping_is_heard),
-        cmocka_unit_test(a_ring_wakes_every_sleeper)};
+        cmocka_unit_test(a_ring_wakes_every_sleeper),
+        cmocka_unit_test(a_long_wait_runs_the_hook_of_its_own_thread)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

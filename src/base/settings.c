@@ -45,7 +45,7 @@ const char *const settings_algorithm_names[] = {"auto",        "direct",     "tw
                                                 "binary_tree", "relay",      NULL};
 const char *const settings_vector_names[] = {"auto", "scalar", "avx2", "avx512", "neon", NULL};
 const char *const settings_transport_names[] = {"auto", "shm", "tcp", "fabric", NULL};
-static const char *const backends[] = {"auto", "native", NULL};
+static const char *const backends[] = {"auto", "native", "federated", NULL};
 static const char *const log_levels[] = {"off", "warn", "info", "debug", NULL};
 
 #define KEY(name, upper) #name, "ROUNDEL_" #upper, offsetof(settings, name)
@@ -64,8 +64,14 @@ static const setting table[] = {
     {KEY(transport, TRANSPORT), SETTING_CHOICE, "auto",
      "shm keeps a job on one host; tcp and fabric use the network even within a host",
      .choices = settings_transport_names},
-    {KEY(backend, BACKEND), SETTING_CHOICE, "auto", "what runs the collectives: native",
+    {KEY(backend, BACKEND), SETTING_CHOICE, "auto",
+     "what runs the collectives: native, or federated, which auto means if server is set",
      .choices = backends},
+    {KEY(server, SERVER), SETTING_TEXT, "", "the federated server's HOST:PORT",
+     .most = SETTINGS_TEXT_BYTES - 1},
+    {KEY(server_name, SERVER_NAME), SETTING_TEXT, "",
+     "the name in the federated server's certificate, if that is not its HOST",
+     .most = SETTINGS_TEXT_BYTES - 1},
     {KEY(log, LOG), SETTING_CHOICE, "warn", "what goes to standard error: off, warn, info or debug",
      .choices = log_levels},
     {KEY(vector, VECTOR), SETTING_CHOICE, "auto",

@@ -28,6 +28,12 @@ typedef enum transport_choice {
     TRANSPORT_FABRIC
 } transport_choice;
 
+typedef enum backend_choice {
+    BACKEND_AUTO,
+    BACKEND_NATIVE,
+    BACKEND_FEDERATED
+} backend_choice;
+
 /* Indexed by the values of the settings, and ended by NULL. */
 extern const char *const settings_algorithm_names[];
 extern const char *const settings_transport_names[];
@@ -42,9 +48,9 @@ typedef struct settings {
     int64_t warn_after;
     int64_t algorithm; /* algorithm_choice */
     int64_t transport; /* transport_choice */
-    int64_t backend;
-    int64_t log;    /* log_level */
-    int64_t vector; /* 0 is auto */
+    int64_t backend;   /* backend_choice */
+    int64_t log;       /* log_level */
+    int64_t vector;    /* 0 is auto */
     int64_t check_pointers;
     int64_t max_blocks; /* 0 is auto */
     int64_t slot;       /* bytes; 0 is auto */
@@ -57,6 +63,8 @@ typedef struct settings {
     char token[SETTINGS_TEXT_BYTES];
     char interface[SETTINGS_TEXT_BYTES];
     char rendezvous[SETTINGS_TEXT_BYTES];
+    char server[SETTINGS_TEXT_BYTES];
+    char server_name[SETTINGS_TEXT_BYTES];
     char tls_certificate[SETTINGS_TEXT_BYTES];
     char tls_key[SETTINGS_TEXT_BYTES];
     char tls_ca[SETTINGS_TEXT_BYTES];

@@ -5,6 +5,7 @@
 #   make deps               installs what `test`, `lint` and `format` need
 #   make test [TESTS=regex] runs the tests, or those whose names match
 #   make test-slow          runs the slower tests of networks and launchers
+#   make fuzz [SECONDS=n]   builds the fuzz targets with clang, and runs each for that long
 #   make lint               checks the format, and runs clang-tidy, shellcheck, ruff and mypy
 #   make format             rewrites the code in the project's format
 #   make clean              removes the build tree
@@ -18,7 +19,7 @@ CONFIGURE = cmake -S . -B "$(BUILD)" $(CMAKE_FLAGS)
 # The make that CMake starts gets its own job count, and not this one's flags.
 COMPILE = MAKEFLAGS=-s cmake --build "$(BUILD)" --parallel $(JOBS)
 
-.PHONY: all demo deps with-tests test test-slow lint format clean
+.PHONY: all demo deps with-tests test test-slow fuzz lint format clean
 .NOTPARALLEL:
 
 all:
@@ -41,6 +42,9 @@ test: with-tests
 
 test-slow: CTEST_FLAGS += -C slow -L slow
 test-slow: test
+
+fuzz:
+	JOBS=$(JOBS) tests/fuzz/run.sh "$(BUILD)-fuzz" $(or $(SECONDS),60)
 
 # clang-tidy needs the headers that the build generates.
 lint: with-tests

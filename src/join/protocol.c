@@ -56,8 +56,9 @@ rdl_status verdict_status(const verdict *v)
     if (v->status == RDL_OK)
         return RDL_OK;
     bool known = v->status > RDL_OK && v->status <= RDL_INTERNAL_ERROR;
-    return error_set(known ? v->status : RDL_INTERNAL_ERROR, "%.*s", (int)sizeof v->text - 1,
-                     v->text);
+    rdl_status status = known ? (rdl_status)v->status : RDL_INTERNAL_ERROR;
+    return error_set(status, "%.*s", (int)sizeof v->text - 1,
+                     *v->text ? v->text : rdl_status_text(status));
 }
 
 rdl_status protocol_interruption(const rendezvous_request *request)

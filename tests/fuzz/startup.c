@@ -144,7 +144,7 @@ static void seed_across_hosts(const verdict *last)
 
 void fuzz_seeds(void)
 {
-    static const verdict endings[] = {{RDL_OK, ""}, {RDL_OUT_OF_MEMORY, "out of memory"}};
+    static const verdict endings[] = {{RDL_OK, ""}, {RDL_OUT_OF_MEMORY, "no"}, {RDL_ABORTED, ""}};
     for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
         seed_on_host(&endings[i]);
         seed_across_hosts(&endings[i]);

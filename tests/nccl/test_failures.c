@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "../ranks/harness/proc.h"
 #include "suite.h"
 
 static ncclResult_t sum(ncclComm_t comm, size_t count)
@@ -119,6 +120,9 @@ static void abort_in_a_non_blocking_start(member *me)
         FAILS(ncclRemoteError, "rank 0", result == ncclSuccess ? sum(me->comm, 1) : result);
     }
     meet(me);
+    /* The start-up that was given up ends by itself, and leaves no thread. */
+    while (me->rank == 0 && has_thread_named("roundel-nccl"))
+        pause_ms(1);
 }
 
 static void abort_in_a_grouped_start(member *me)

@@ -192,14 +192,27 @@ static void release_seats(const team *t, team_table *table)
             __atomic_store_n(&table->seats[r].flag.value, SEAT_RELEASED, __ATOMIC_RELEASE);
 }
 
+static bool run_round(team *t, team_table *table)
+{
+    if (t->args->seated && !view_seated_ranks(t, table))
+        return false;
+    if (t->args->length > 0)
+        view_other_ranks(t);
+    return work_in_tiles(t, table);
+}
+
 void cpu_team_kernel(const void *arguments)
 {
     team t = {.args = arguments};
     team_table *table = (team_table *)t.args->table;
-    if (t.args->seated && !view_seated_ranks(&t, table))
+    if (!t.args->seated) {
+        (void)run_round(&t, table);
         return;
-    if (t.args->length > 0)
-        view_other_ranks(&t);
-    if (work_in_tiles(&t, table) && t.args->seated)
+    }
+    __atomic_store_n(&table->conduct, TEAM_WORKING, __ATOMIC_RELAXED);
+    if (run_round(&t, table))
         release_seats(&t, table);
+    /* Releases what it has written to the host that frees the streams. */
+    bool failed = __atomic_load_n(&table->failed, __ATOMIC_RELAXED);
+    __atomic_store_n(&table->conduct, failed ? TEAM_HALTED : TEAM_UNTOLD, __ATOMIC_RELEASE);
 }

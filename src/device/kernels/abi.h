@@ -46,13 +46,20 @@ typedef struct team_seat {
     team_operands operands;
 } team_seat;
 
+/* The cpu kernel's thread can be kept from its core for long, so it says how it stands. */
+typedef enum team_conduct {
+    TEAM_UNTOLD,
+    TEAM_WORKING,
+    TEAM_HALTED /* it has seen `failed`, so it is done with every buffer for good */
+} team_conduct;
+
 /* In shared host memory, one for the communicator. */
 typedef struct team_table {
     uint64_t completed; /* the `call` of the latest launch that had `last_round` */
     uint32_t stray;     /* 1 + a rank that arrived with another tag, or 0 */
     uint32_t failed;    /* set by a host before it aborts any flag */
     uint64_t rounds;    /* counts launches that worked on seats, as a sign of life */
-    uint64_t unused;
+    uint64_t conduct;   /* team_conduct */
     team_seat seats[KERNEL_MAX_RANKS];
 } team_table;
 

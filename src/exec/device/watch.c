@@ -130,20 +130,30 @@ executor_view watch_observe(executor *base)
     return view;
 }
 
+/* A kernel can be running only if every follower has arrived. */
+static void await_running_kernel(device_executor *x)
+{
+    int64_t start = clock_now();
+    int64_t grace =
+        LEAST_GRACE + (int64_t)relaxed(&x->most_bytes) / BYTES_A_NANOSECOND * 2 * x->size;
+    while (first_absent_follower(x) < 0 && !READ(x->table->seats[x->rank].flag.aborted)) {
+        uint64_t conduct = READ(x->table->conduct);
+        bool works = conduct == TEAM_WORKING && roster_state(x->base.roster, LEADER) != MEMBER_DEAD;
+        int64_t waited = clock_now() - start;
+        if (conduct == TEAM_HALTED || waited > MOST_GRACE || (waited > grace && !works))
+            return;
+        clock_sleep(MILLISECOND);
+    }
+}
+
 /* Any rank does this for all, as the others may be stopped or dead. */
 void watch_unblock(executor *base)
 {
     device_executor *x = (device_executor *)base;
     if (!has_other_sites(x))
         return;
-    /* From here on no kernel starts. One can be running only if every follower has arrived. */
-    __atomic_store_n(&x->table->failed, 1, __ATOMIC_SEQ_CST);
-    int64_t grace =
-        LEAST_GRACE + (int64_t)relaxed(&x->most_bytes) / BYTES_A_NANOSECOND * 2 * x->size;
-    int64_t deadline = clock_deadline(grace < MOST_GRACE ? grace : MOST_GRACE);
-    while (first_absent_follower(x) < 0 && !READ(x->table->seats[x->rank].flag.aborted) &&
-           clock_now() < deadline)
-        clock_sleep(MILLISECOND);
+    __atomic_store_n(&x->table->failed, 1, __ATOMIC_SEQ_CST); /* no kernel starts any more */
+    await_running_kernel(x);
     for (int rank = 0; rank < x->size; rank++) {
         __atomic_store_n(&x->desks[rank].doorbell.aborted, 1, __ATOMIC_SEQ_CST);
         __atomic_store_n(&x->table->seats[rank].flag.aborted, 1, __ATOMIC_SEQ_CST);

@@ -20,7 +20,7 @@ if(recent_enough)
   target_compile_definitions(nccl_layout PRIVATE HAVE_THEIR_HEADER)
 endif()
 
-add_library(nccl_clients STATIC crew.c driver.c operations.c suite.c ../ranks/harness/proc.c)
+add_library(nccl_clients STATIC crew.c driver.c operations.c suite.c)
 target_link_libraries(nccl_clients PUBLIC nccl ${CMOCKA_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS})
 foreach(suite calls startup failures extras gpu)
   add_executable(nccl_${suite} test_${suite}.c)

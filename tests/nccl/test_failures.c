@@ -1,16 +1,33 @@
 /* Aborts, deaths, mismatches and timeouts. */
+#include <glob.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "../ranks/harness/proc.h"
 #include "suite.h"
 
 static ncclResult_t sum(ncclComm_t comm, size_t count)
 {
     int values[2] = {0};
     return ncclAllReduce(values, values, count, ncclInt32, ncclSum, comm, NULL);
+}
+
+static bool has_job_thread(void)
+{
+    glob_t threads;
+    bool found = false;
+    CHECK(glob("/proc/self/task/*/comm", 0, NULL, &threads) == 0);
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        char name[16] = "";
+        FILE *file = fopen(threads.gl_pathv[i], "re");
+        found |= file && fgets(name, sizeof name, file) && strcmp(name, "roundel-nccl\n") == 0;
+        if (file)
+            (void)fclose(file);
+    }
+    globfree(&threads);
+    return found;
 }
 
 static void *abort_soon(void *comm)
@@ -121,7 +138,7 @@ static void abort_in_a_non_blocking_start(member *me)
     }
     meet(me);
     /* The start-up that was given up ends by itself, and leaves no thread. */
-    while (me->rank == 0 && has_thread_named("roundel-nccl"))
+    while (me->rank == 0 && has_job_thread())
         pause_ms(1);
 }
 

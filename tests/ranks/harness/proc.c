@@ -77,20 +77,6 @@ bool process_is_stopped(pid_t process)
     return stopped;
 }
 
-bool has_thread_named(const char *name)
-{
-    char path[64];
-    char line[LINE_BYTES];
-    bool found = false;
-    DIR *folder = open_folder("/proc/self/task");
-    for (long thread = next_number(folder); thread >= 0; thread = next_number(folder)) {
-        (void)snprintf(path, sizeof path, "/proc/self/task/%ld/comm", thread);
-        found = found || find_field(path, name, line);
-    }
-    closedir(folder);
-    return found;
-}
-
 int open_descriptors(void)
 {
     return count_entries("/proc/self/fd");

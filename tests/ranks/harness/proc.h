@@ -12,7 +12,6 @@ bool process_is_stopped(pid_t process);
 
 int open_descriptors(void);
 int running_threads(void);
-bool has_thread_named(const char *name);
 size_t peak_resident_bytes(void);
 double processor_seconds(void);
 size_t available_memory_bytes(void);

@@ -83,6 +83,7 @@ typedef enum slicing {
      * span may cover several blocks only if it fits in a slot. */
     SLICE_SPANS,
     SLICE_SHARES, /* the same, where spans are shares of the vector, one for each rank */
+    SLICE_CHAIN,  /* the same, in slices short enough to keep a chain of all the ranks busy */
     SLICE_CHUNKS  /* the steps read the slice from the shape: two slots of the input at a time */
 } slicing;
 
@@ -95,9 +96,6 @@ typedef struct algorithm {
     bool widens;  /* partial results travel */
     bool overwrites_input; /* in place, a rank may overwrite input that a peer has yet to get */
 } algorithm;
-
-/* The collective's algorithm of that name, or NULL. */
-const algorithm *algorithm_find(rdl_collective kind, algorithm_choice choice);
 
 const algorithm *algorithm_choose(const algorithm_context *context, const call *c);
 

@@ -23,7 +23,8 @@ static const algorithm registry[RDL_BARRIER + 1][ALGORITHM_CHOICES] = {
     [RDL_REDUCE] = {ENTRY(DIRECT, direct_reduce), TWO_SHOT(two_shot_reduce),
                     ENTRY(TREE, tree_reduce, .widens = true), HALVING(halving_reduce)},
     [RDL_BROADCAST] = {ENTRY(DIRECT, direct_broadcast), ENTRY(TREE, tree_broadcast),
-                       ENTRY(RING, ring_broadcast), ENTRY(BINARY_TREE, binary_tree_broadcast)},
+                       ENTRY(RING, ring_broadcast, .slicing = SLICE_CHAIN),
+                       ENTRY(BINARY_TREE, binary_tree_broadcast)},
     [RDL_ALL_GATHER] = {ALL_GATHERS},
     [RDL_ALL_GATHER_V] = {ALL_GATHERS},
     [RDL_REDUCE_SCATTER] = {ENTRY(DIRECT, direct_reduce_scatter), HALVING(halving_reduce_scatter)},
@@ -45,11 +46,6 @@ enum {
     /* Two ranks read as much either way, and two-shot only halves their local work. */
     PAIR_BYTES_WORTH_A_ROUND = 32 * 1024,
 };
-
-const algorithm *algorithm_find(rdl_collective kind, algorithm_choice choice)
-{
-    return kind <= RDL_BARRIER && registry[kind][choice].step ? &registry[kind][choice] : NULL;
-}
 
 static algorithm_choice fastest_on_one_host(const algorithm_context *context, const call *c)
 {

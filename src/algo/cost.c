@@ -8,8 +8,9 @@ enum {
     MOST_RANKS_FOR_DIRECT = 4
 };
 
-/* Larger values count as these, so that nothing below overflows. */
-static const int64_t most_bytes = INT64_C(1) << 34;
+/* Larger values count as these, so that nothing below overflows. So many bytes outweigh so much
+ * latency among the most ranks. */
+static const int64_t most_bytes = INT64_C(1) << 45;
 static const int64_t most_latency = INT64_C(1000000000);
 
 /* A call and its job. Times are in nanoseconds. */
@@ -20,7 +21,8 @@ typedef struct load {
     int64_t hop; /* an empty message between hosts */
     int ranks;
     int hosts;
-    int near; /* levels of a tree within a host, and between hosts */
+    int group; /* the ranks in halving's first round */
+    int near;  /* levels of a tree within a host, and between hosts */
     int far;
     int haunted; /* far levels that take two turns, because ghosts work in them */
 } load;
@@ -42,6 +44,7 @@ static load load_of(const algorithm_context *context, const call *c)
         .hop = latency + 2 * COST_MESSAGE_NS,
         .ranks = context->size,
         .hosts = context->hosts,
+        .group = first_round_ranks(c),
         .near = near,
         .far = far,
         .haunted = whole_levels >= far ? 0 : far - 1 - (whole_levels > 0 ? whole_levels : 0),
@@ -66,14 +69,15 @@ static int64_t halved(int64_t bytes, int level_count)
     return bytes - (bytes >> level_count);
 }
 
-/* Halving and its way back. A host's ranks each send their part, through one card. */
+/* Halving a small vector, and the way back: in a reduce, the root's many messages stand for its
+ * hops. A host's ranks each send their part, through one card. */
 static int64_t halving(const load *l)
 {
-    int64_t both_ways = (l->near > 0 ? l->wide : (l->wide + l->bytes) / 2) + l->bytes;
+    int local = least(1 << l->near, l->group);
+    int64_t both_ways = (l->bytes * (l->group - local) + l->wide) * local / l->group + l->bytes;
     int64_t crossing = halved(both_ways, l->far) + (l->haunted ? both_ways / 2 : 0);
-    return pieces(l->wide, 2 * l->slot) * levels(l, 2 * l->near, 2 * l->far + l->haunted, 0) +
-           cost_network(crossing) + 2 * cost_memory(halved(both_ways, l->near)) +
-           cost_memory(crossing >> l->near);
+    return levels(l, 2 * l->near, 2 * l->far + l->haunted, 0) + cost_network(crossing) +
+           2 * cost_memory(halved(both_ways, l->near)) + cost_memory(crossing >> l->near);
 }
 
 /* Every rank is a host here. A reduce costs its root what an all-reduce costs every rank. */
@@ -85,17 +89,24 @@ static algorithm_choice for_reduction_among_few(const load *l)
     return l->bytes <= l->slot && direct <= two_shot ? ALGORITHM_DIRECT : ALGORITHM_TWO_SHOT;
 }
 
+/* Ranks that would all meet in halving's first round need no partial results. */
+static algorithm_choice for_large_reduction(const load *l)
+{
+    return l->ranks <= l->group ? ALGORITHM_TWO_SHOT : ALGORITHM_HALVING;
+}
+
 static algorithm_choice for_all_reduce(const load *l)
 {
     int64_t doubling = levels(l, 2 * l->near, l->far + l->haunted, l->wide);
-    return l->wide <= l->slot && doubling <= halving(l) ? ALGORITHM_DOUBLING : ALGORITHM_HALVING;
+    return l->wide <= l->slot && doubling <= halving(l) ? ALGORITHM_DOUBLING
+                                                        : for_large_reduction(l);
 }
 
 /* On average, the result then goes half way down the tree to the root. */
 static algorithm_choice for_reduce(const load *l)
 {
     int64_t tree = levels(l, l->near, l->far, l->wide) + levels(l, 0, l->far, l->bytes) / 2;
-    return l->wide <= l->slot && tree <= halving(l) ? ALGORITHM_TREE : ALGORITHM_HALVING;
+    return l->wide <= l->slot && tree <= halving(l) ? ALGORITHM_TREE : for_large_reduction(l);
 }
 
 /* A pipeline takes the first slice's whole way, and then its busiest host's time for the rest. */
@@ -103,9 +114,10 @@ static algorithm_choice for_broadcast(const load *l)
 {
     if (l->bytes <= l->slot)
         return ALGORITHM_TREE;
-    int64_t rest = cost_network(l->bytes - l->slot);
-    int64_t ring = levels(l, l->ranks - l->hosts, l->hosts - 1, l->slot) + rest;
-    int64_t tree = levels(l, l->near, l->far, 2 * l->slot) + 2 * rest;
+    int64_t slice = (int64_t)chain_slice((size_t)l->slot, l->ranks, (size_t)l->bytes);
+    int64_t ring =
+        levels(l, l->ranks - l->hosts, l->hosts - 1, slice) + cost_network(l->bytes - slice);
+    int64_t tree = levels(l, l->near, l->far, 2 * l->slot) + 2 * cost_network(l->bytes - l->slot);
     return ring <= tree ? ALGORITHM_RING : ALGORITHM_BINARY_TREE;
 }
 
@@ -136,7 +148,7 @@ algorithm_choice cost_cheapest(const algorithm_context *context, const call *c)
     case RDL_ALL_GATHER_V:
         return l.ranks == 2 || (few && l.bytes <= l.slot) ? ALGORITHM_DIRECT : for_all_gather(&l);
     case RDL_REDUCE_SCATTER:
-        return few ? ALGORITHM_DIRECT : ALGORITHM_HALVING;
+        return few || l.ranks <= l.group ? ALGORITHM_DIRECT : ALGORITHM_HALVING;
     case RDL_GATHER:
     case RDL_SCATTER:
         return few ? ALGORITHM_DIRECT : ALGORITHM_RELAY;

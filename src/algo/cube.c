@@ -2,10 +2,10 @@
 
 #include "reduce/reduce.h"
 
-/* A level is a send and a receive in the lower half, and then the same in the upper. A rank that
+/* A round is a send and a receive in the lower half, and then the same in the upper. A rank that
  * sent for both its corners first would need room for two messages on one link. */
 enum {
-    STEPS_A_LEVEL = 4
+    STEPS_A_ROUND = 4
 };
 
 int cube_corner(const shape *s, const cube *c, bool upper)
@@ -17,11 +17,22 @@ int cube_corner(const shape *s, const cube *c, bool upper)
     return upper && member + half >= c->members ? member + half : -1;
 }
 
+/* An owner differs from the root in its part's low bits, repeated all the way up. So the parts'
+ * ways divide within any run of that many levels, and no host of any size lies on them all. */
+int cube_owner(const shape *s, const cube *c, int corner)
+{
+    int root = s->call->root;
+    int pattern = (corner ^ root) & ((1 << c->halvings) - 1);
+    for (int filled = c->halvings; filled < cube_levels(c); filled *= 2)
+        pattern |= pattern << filled;
+    return root ^ (pattern & (2 * cube_half(c) - 1));
+}
+
 span cube_part(const cube *c, span base, int corner, int levels)
 {
     size_t first = 0;
     size_t count = c->items;
-    for (int level = 0; c->halves && level < levels; level++) {
+    for (int level = 0; level < least(levels, c->halvings); level++) {
         size_t lower = (count + 1) / 2;
         bool upper = corner >> level & 1;
         first += upper ? lower : 0;
@@ -36,53 +47,93 @@ static bool has_data(const cube *c, int corner, int level)
     return corner >> level << level < c->members;
 }
 
-/* Where a corner's vector is when a level begins. Ghosts have the upper half of the scratch. */
-static span home_of(const shape *s, const cube *c, int corner, int level)
+/* The level after the round that begins at `level`. */
+static int level_after(const cube *c, int level)
+{
+    return level == 0 ? c->first_levels : level + 1;
+}
+
+/* The part that `wanted` holds after `levels`, where `corner` has it when `level` begins. The
+ * scratch holds only what the first round leaves, and ghosts have its upper half. */
+static span held_part(const shape *s, const cube *c, int corner, int level, int wanted, int levels)
 {
     if (level == 0)
-        return c->start;
+        return cube_part(c, c->start, wanted, levels);
     size_t scratch = PARTIAL_SLOTS * s->context->slot / reduce_types[s->call->type].partial_size;
-    return (span){SPAN_PARTIAL, corner < c->members ? 0 : scratch / 2, 0};
+    span home = {SPAN_PARTIAL, corner < c->members ? 0 : scratch / 2, 0};
+    span part = cube_part(c, home, wanted, levels);
+    part.offset -= cube_part(c, (span){0}, corner, c->first_levels).offset;
+    return part;
+}
+
+static bool is_funnel(const cube *c, int level)
+{
+    return c->funnels && level >= c->halvings;
+}
+
+/* Whether the corner still has a part to hold after so many levels. */
+static bool goes_on(const shape *s, const cube *c, int corner, int levels)
+{
+    return !is_funnel(c, levels - 1) ||
+           ((corner ^ cube_owner(s, c, corner)) & ((1 << levels) - 1)) == 0;
+}
+
+/* Sends to those of the round's other corners that have data of their own, or to the rest. */
+static void give_to(const shape *s, const cube *c, int corner, int level, bool with_data, step *out)
+{
+    int after = level_after(c, level);
+    for (int distance = 1 << level; distance < 1 << after; distance += 1 << level) {
+        int other = corner ^ distance;
+        if (has_data(c, other, level) != with_data || cube_player(c, other) == s->rank ||
+            !goes_on(s, c, other, after))
+            continue;
+        send_to(out, cube_player(c, other), held_part(s, c, corner, level, other, after));
+        out->sends_paired = with_data && !is_funnel(c, level);
+    }
 }
 
 static void give(const shape *s, const cube *c, int corner, int level, step *out)
 {
-    int other = corner ^ 1 << level;
-    if (!has_data(c, corner, level) || cube_player(c, other) == s->rank)
-        return;
-    send_to(out, cube_player(c, other),
-            cube_part(c, home_of(s, c, corner, level), other, level + 1));
-    out->sends_paired = has_data(c, other, level);
+    if (has_data(c, corner, level))
+        give_to(s, c, corner, level, level == 0 || has_data(c, corner ^ 1 << level, level), out);
 }
 
-/* A lone operand is reduced too, which widens it, and multiplies it by its owner's factor. */
+/* A lone operand is reduced too, which widens it, and multiplies it by its owner's factor. A member
+ * that meets its own ghost keeps the parts of both. */
 static void take(const shape *s, const cube *c, int corner, int level, step *out)
 {
     int bit = 1 << level;
-    if (level > 0 && !has_data(c, corner ^ bit, level))
+    int after = level_after(c, level);
+    int kept = cube_player(c, corner ^ bit) == s->rank ? level : after;
+    if ((level > 0 && !has_data(c, corner ^ bit, level)) || !goes_on(s, c, corner, kept))
         return;
-    int splits = cube_player(c, corner ^ bit) == s->rank ? level : level + 1;
-    for (int from = corner & ~bit; from <= (corner | bit); from += bit)
+    int first = corner & ~((1 << after) - bit);
+    for (int i = 0, from = first; i < 1 << (after - level); i++, from += bit)
         if (has_data(c, from, level))
-            receive(out, cube_player(c, from),
-                    cube_part(c, home_of(s, c, from, level), corner, splits));
-    span to = level + 1 == cube_levels(c) ? c->end : home_of(s, c, corner, level + 1);
-    out->result = cube_part(c, to, corner, splits);
+            receive(out, cube_player(c, from), held_part(s, c, from, level, corner, kept));
+    out->result = after == cube_levels(c) ? cube_part(c, c->end, corner, kept)
+                                          : held_part(s, c, corner, after, corner, kept);
     out->reduces = out->source_count > 0;
-    out->sources_paired = out->source_count == 2;
+    out->sources_paired = has_data(c, corner, level) && !is_funnel(c, level);
 }
 
-/* The last level joins the halves, so it takes one turn. */
+/* The last round joins the halves, so it takes one turn. */
 int cube_steps(const cube *c)
 {
-    return STEPS_A_LEVEL * cube_levels(c) - STEPS_A_LEVEL / 2;
+    return 1 + STEPS_A_ROUND * (cube_levels(c) - c->first_levels) + STEPS_A_ROUND / 2;
 }
 
+/* Ghosts answer nothing in the first round, so the sends to them are a step of their own. */
 void cube_step(const shape *s, const cube *c, int number, step *out)
 {
-    int level = number / STEPS_A_LEVEL;
-    int corner =
-        level + 1 < cube_levels(c) ? cube_corner(s, c, number / 2 % 2) : s->rank >> c->spacing;
+    int member = s->rank >> c->spacing;
+    if (number-- == 0) {
+        give_to(s, c, member, 0, false, out);
+        return;
+    }
+    int round = number / STEPS_A_ROUND;
+    int level = round > 0 ? c->first_levels + round - 1 : 0;
+    int corner = level + 1 < cube_levels(c) ? cube_corner(s, c, number / 2 % 2) : member;
     if (corner >= 0)
         (number % 2 ? take : give)(s, c, corner, level, out);
 }

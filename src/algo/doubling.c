@@ -27,6 +27,7 @@ bool doubling_all_reduce(const shape *s, int number, step *out)
     cube leaders = {
         .members = ((s->size - 1) >> spacing) + 1,
         .spacing = spacing,
+        .first_levels = 1,
         .items = 1,
         .item_length = s->call->count,
         .start.buffer = spacing > 0 ? SPAN_PARTIAL : SPAN_INPUT,

@@ -6,7 +6,10 @@
  *   rank 2  a b c d      ab .      . B . .      A B . .      A B C D
  *   rank 3  a b c d      .  cd     . . . D      . . C D      A B C D
  *
- * The longest messages go to the nearest ranks, which share a host when placement is by blocks. */
+ * The longest messages go to the nearest ranks, which share a host when placement is by blocks.
+ *
+ * A reduce stops halving early. Each part then goes up a tree of its own, and straight to the root.
+ * No rank relays a result, so each sends every element once. */
 #include "algo/cube.h"
 
 static size_t chunk_count(const shape *s)
@@ -15,16 +18,21 @@ static size_t chunk_count(const shape *s)
     return left < s->slice ? left : s->slice;
 }
 
+static cube cube_of_ranks(const shape *s)
+{
+    return (cube){.members = s->size,
+                  .first_levels = first_round_levels(s->context, s->call),
+                  .halvings = ceil_log2(s->size)};
+}
+
 static cube cube_of_chunk(const shape *s, bool keeps_result)
 {
-    return (cube){
-        .members = s->size,
-        .halves = true,
-        .items = chunk_count(s),
-        .item_length = 1,
-        .start = {SPAN_INPUT, s->first, 0},
-        .end = keeps_result ? (span){SPAN_OUTPUT, s->first, 0} : (span){SPAN_WIRE, 0, 0},
-    };
+    cube c = cube_of_ranks(s);
+    c.items = chunk_count(s);
+    c.item_length = 1;
+    c.start = (span){SPAN_INPUT, s->first, 0};
+    c.end = keeps_result ? (span){SPAN_OUTPUT, s->first, 0} : (span){SPAN_WIRE, 0, 0};
+    return c;
 }
 
 /* A ghost would hold the same parts as its player, so it is sent none. It only serves members. */
@@ -70,33 +78,43 @@ bool halving_all_reduce(const shape *s, int number, step *out)
     return true;
 }
 
-/* Of the corners that agree with the root above `level`, those that differ there send their part.
- */
-static void gather_part(const shape *s, const cube *c, int level, step *out)
+/* What an owner ends with. If it has met its own ghost, the last level has not halved that. */
+static span owned_part(const cube *c, int owner)
+{
+    bool met_ghost = (owner ^ cube_half(c)) >= c->members;
+    return cube_part(c, c->end, owner, cube_levels(c) - met_ghost);
+}
+
+static void gather_parts(const shape *s, const cube *c, step *out)
 {
     int root = s->call->root;
-    int corner = level + 1 == cube_levels(c) ? s->rank : cube_corner(s, c, root >= cube_half(c));
-    if (corner < 0)
-        return;
-    int other = corner ^ 1 << level;
-    int peer = cube_player(c, other);
-    if (peer != s->rank && corner >> level == root >> level)
-        receive(out, peer, cube_part(c, c->end, other, level + 1));
-    else if (peer != s->rank && other >> level == root >> level)
-        send_to(out, peer, cube_part(c, c->end, corner, level + 1));
+    if (s->rank != root && cube_player(c, cube_owner(s, c, s->rank)) == s->rank)
+        send_to(out, root, owned_part(c, s->rank));
+    for (int part = 1; s->rank == root && part < 1 << c->halvings; part++) {
+        int corner = cube_owner(s, c, root ^ part);
+        if (corner < c->members || c->halvings < cube_levels(c))
+            receive(out, cube_player(c, corner), owned_part(c, cube_player(c, corner)));
+    }
+}
+
+/* A tree's top gets a part at every level, so with as many parts as levels it gets one vector at
+ * most, and the root's peers still grow with the logarithm. Eight cover the widest first round. */
+static int halvings_of_a_reduce(int levels)
+{
+    return levels > 8 ? ceil_log2(levels) : least(levels, 3);
 }
 
 bool halving_reduce(const shape *s, int number, step *out)
 {
     cube c = cube_of_chunk(s, s->rank == s->call->root);
-    int back = number - cube_steps(&c);
-    if (back >= cube_levels(&c))
-        return false;
-    if (back < 0)
+    c.halvings = halvings_of_a_reduce(c.halvings);
+    c.funnels = true;
+    int last = cube_steps(&c);
+    if (number < last)
         cube_step(s, &c, number, out);
-    else
-        gather_part(s, &c, cube_levels(&c) - 1 - back, out);
-    return true;
+    else if (number == last)
+        gather_parts(s, &c, out);
+    return number <= last;
 }
 
 /* The next number in the order 0 4 2 6 1 5 3 7, whose top bit is `half`; 0 after the last. */
@@ -124,13 +142,10 @@ static void pack_blocks(const shape *s, const cube *c, step *out)
 
 bool halving_reduce_scatter(const shape *s, int number, step *out)
 {
-    cube c = {
-        .members = s->size,
-        .halves = true,
-        .items = (size_t)s->size,
-        .item_length = chunk_count(s),
-        .start.buffer = SPAN_WIRE,
-    };
+    cube c = cube_of_ranks(s);
+    c.items = (size_t)s->size;
+    c.item_length = chunk_count(s);
+    c.start.buffer = SPAN_WIRE;
     int last = cube_steps(&c);
     if (number == 0)
         pack_blocks(s, &c, out);

@@ -34,9 +34,19 @@ int tree_steps_up(const shape *s);
 void tree_step_up(const shape *s, int number, span_buffer final, step *out);
 void tree_step_down(const shape *s, int root, span_buffer at_root, step *out);
 
+/* The ranks that exchange inputs in halving's first round: 2, or 4 for 16-bit floats and 8 for fp8.
+ * The inputs of half as many are no longer than their partial result. */
+int first_round_ranks(const call *c);
+
+/* The same in levels of the job's cube, whose last level is always a round of its own. */
+int first_round_levels(const algorithm_context *context, const call *c);
+
 /* The length of a slice under SLICE_CHUNKS, or 0 if a slot cannot hold an element of every other
  * block. */
 size_t chunk_length(const algorithm_context *context, const call *c);
+
+/* The bytes in a slice of a vector of `bytes`, under SLICE_CHAIN. */
+size_t chain_slice(size_t slot, int size, size_t bytes);
 
 /* How many blocks of the call go in a message: a power of two, below the size if that is above 1.
  */

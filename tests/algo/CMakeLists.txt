@@ -1,4 +1,5 @@
-add_library(algo_verifier STATIC links.c loans.c machine.c memory.c problem.c symbols.c verifier.c)
+add_library(algo_verifier STATIC bounds.c links.c loans.c machine.c memory.c problem.c symbols.c
+                                 verifier.c)
 target_include_directories(algo_verifier PUBLIC ../unit)
 target_link_libraries(algo_verifier PUBLIC roundel_algo roundel_reduce roundel_base
                                            ${CMOCKA_LIBRARY})

@@ -1,4 +1,5 @@
 /* Which algorithm the library picks, and which placements it warns of. */
+#include "bounds.h"
 #include "jobs.h"
 #include "reduce/reduce.h"
 #include "unit.h"
@@ -52,11 +53,27 @@ TEST(a_broadcast_takes_the_ring_only_when_it_is_long_enough)
     assert_int_equal(pick(job, RDL_BROADCAST, 1024 * (size_t)MIB), ALGORITHM_RING);
 }
 
+/* The proofs have tiny slots, which hide how the choice depends on a real one. */
+TEST(long_calls_take_the_ring_with_real_slots)
+{
+    static const rdl_collective kinds[] = {RDL_BROADCAST, RDL_ALL_GATHER_V};
+    for (int size = 3; size <= VERIFIER_MOST_RANKS; size += 1 + size / 4) {
+        for (placement how = HOST_EACH; how < PLACEMENTS; how++) {
+            algorithm_context job = job_of(how, size, 16 * KIB, 0);
+            for (; job.hosts > 1 && job.slot <= 4 * MIB; job.slot *= 2)
+                for (job.latency = 1; job.latency <= 1000000000; job.latency *= 10)
+                    for (size_t i = 0; i < LENGTH(kinds); i++)
+                        assert_int_equal(pick(job, kinds[i], bounds_long_call(&job, kinds[i])),
+                                         ALGORITHM_RING);
+        }
+    }
+}
+
 TEST(extreme_calls_do_not_overflow_the_model)
 {
     algorithm_context job = job_of(HOST_EACH, VERIFIER_MOST_RANKS - 1, KIB, INT64_MAX);
     assert_int_equal(pick(job, RDL_ALL_REDUCE, SIZE_MAX), ALGORITHM_HALVING);
-    assert_int_equal(pick(job, RDL_BROADCAST, SIZE_MAX), ALGORITHM_BINARY_TREE);
+    assert_int_equal(pick(job, RDL_BROADCAST, SIZE_MAX), ALGORITHM_RING);
     assert_int_equal(pick(job, RDL_ALL_GATHER, SIZE_MAX), ALGORITHM_RING);
 }
 
@@ -97,6 +114,7 @@ int main(void)
         cmocka_unit_test(a_pair_exchanges_small_vectors_and_shares_large_ones),
         cmocka_unit_test(latency_moves_the_choice_and_crowding_does_not),
         cmocka_unit_test(a_broadcast_takes_the_ring_only_when_it_is_long_enough),
+        cmocka_unit_test(long_calls_take_the_ring_with_real_slots),
         cmocka_unit_test(extreme_calls_do_not_overflow_the_model),
         cmocka_unit_test(halving_needs_room_for_every_other_block),
         cmocka_unit_test(no_setting_makes_a_step_reduce_too_many_sources),

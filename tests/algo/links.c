@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "bounds.h"
 #include "model.h"
 #include "reduce/reduce.h"
 
@@ -34,40 +35,32 @@ bool links_have_room(model *m, int to)
     return out->sent < channel_between(m, to, m->running)->sent + LINK_DEPTH;
 }
 
-static bool has_one_bit_at_most(int n)
+/* Whether the operand is part of a whole subtree on one host, whose partial result is shorter than
+ * its operands together. For narrow inputs that takes more than two. */
+static bool could_shrink_at_home(const model *m, symbol value)
 {
-    return (n & (n - 1)) == 0;
-}
-
-/* A rank's neighbours are a power of two before or after it, round the ring, or differ from it in
- * the top bit and one other. That makes at most 3 log n, whatever the calls and their roots. */
-static bool are_neighbours(int size, int a, int b)
-{
-    int top = 1 << (31 - __builtin_clz((unsigned)size - 1));
-    return has_one_bit_at_most(abs(a - b)) || has_one_bit_at_most(size - abs(a - b)) ||
-           has_one_bit_at_most((a ^ b) & ~top);
-}
-
-/* Whether the operand is half of a whole subtree, all of whose ranks are on one host. */
-static bool has_sibling_at_home(const model *m, symbol value)
-{
-    int width = 2 * (value.high - value.low);
+    const reduce_type_info *type = &reduce_types[m->problem->type];
+    int width =
+        2 * (value.form == FORM_INPUT ? type->partial_size / type->size : value.high - value.low);
     int first = value.low / width * width;
-    return value.form != FORM_FINAL && has_one_bit_at_most(width) &&
+    return value.form != FORM_FINAL && (width & (width - 1)) == 0 &&
            m->run_ends[first] >= first + width;
 }
 
-static void account(model *m, int to, const message *sent)
+static void account(model *m, int to, const message *sent, size_t bytes)
 {
+    const problem *p = m->problem;
     verdict *v = &m->verdict;
-    m->processes[m->running].sent += sent->count;
+    m->processes[m->running].sent += bytes;
     if (links_are_shared(m, to))
         return;
-    v->crossed += sent->count;
-    v->to_strangers += !are_neighbours(m->size, m->running, to);
+    v->crossed += bytes;
+    bool delivers = p->kind == RDL_REDUCE && to == p->root;
+    v->to_strangers +=
+        !(delivers ? bounds_may_deliver : bounds_are_neighbours)(m->size, m->running, to);
     if (call_kinds[m->processes[to].call.kind].reduces && sent->count > 0 &&
         sent->symbols[0].form != FORM_JUNK)
-        v->left_host_early += has_sibling_at_home(m, sent->symbols[0]);
+        v->left_host_early += could_shrink_at_home(m, sent->symbols[0]);
 }
 
 /* An unpaired message skips its filler at once, so the directions must be level. A paired one must
@@ -88,7 +81,8 @@ void links_post(model *m, int to, span s, bool paired, int board)
 {
     const reduce_type_info *type = &reduce_types[m->problem->type];
     bool wide = s.buffer == SPAN_PARTIAL;
-    if (s.count * (wide ? type->partial_size : type->size) > m->problem->context.slot)
+    size_t bytes = s.count * (wide ? type->partial_size : type->size);
+    if (bytes > m->problem->context.slot)
         fault(m, "a message of %zu elements is longer than a slot", s.count);
     if (links_are_shared(m, to))
         take_turn(m, to, paired);
@@ -101,7 +95,7 @@ void links_post(model *m, int to, span s, bool paired, int board)
     *sent = (message){m->processes[m->running].last_event, board, wide, paired, lent, s.count};
     memcpy(sent->symbols, payload, s.count * sizeof(symbol));
     out->unread[out->sent++ % MAILBOXES] = sent;
-    account(m, to, sent);
+    account(m, to, sent, bytes);
     machine_wake(m, to);
 }
 

@@ -6,17 +6,21 @@
 #include <stdio.h>
 
 #include "base/hash.h"
+#include "bounds.h"
 #include "jobs.h"
 #include "reduce/reduce.h"
 #include "unit.h"
 
 enum {
     EVERY_SIZE_UP_TO = 64,
+    MODEST_SIZE = 257,
+    WIDTHS = 3,
     SMALL_SLOT = 256 /* below any real one, so that short vectors take several slices */
 };
 
 static bool full;
 
+/* The first three have every width of a partial result against its input. */
 static const rdl_type types[] = {RDL_FLOAT32, RDL_BFLOAT16, RDL_FLOAT8_E4M3, RDL_INT64};
 static const int64_t latencies[] = {0, 20000, 1000000};
 
@@ -24,14 +28,6 @@ static size_t draw(uint64_t *seed, size_t limit)
 {
     *seed = hash_add(*seed, limit + 1);
     return (*seed >> 16) % limit;
-}
-
-static int log2_up(int size)
-{
-    int levels = 0;
-    while (1 << levels < size)
-        levels++;
-    return levels;
 }
 
 static bool has_blocks(rdl_collective kind)
@@ -53,15 +49,15 @@ static bool is_all_to_all(rdl_collective kind)
 
 static size_t elements_a_slot(const problem *p)
 {
-    return p->context.slot / reduce_types[p->type].partial_size;
+    return p->context.slot / reduce_types[p->type].size;
 }
 
-static void require(bool holds, const problem *p, const verdict *v, const char *what)
+static void refuse(const problem *p, const verdict *v, const char *what)
 {
-    if (holds)
+    if (!what)
         return;
     fail_msg("%s by %s, %d ranks on %d hosts, %zu of %s, root %d, slot %zu%s: %s "
-             "(%d steps, %d rounds, %zu sent)",
+             "(%d steps, %d rounds, %zu bytes sent)",
              call_kinds[p->kind].name, settings_algorithm_names[v->choice], p->context.size,
              p->context.hosts, p->count, reduce_types[p->type].name, p->root, p->context.slot,
              p->in_place ? ", in place" : "", what, v->most_steps, v->rounds, v->most_sent);
@@ -70,19 +66,18 @@ static void require(bool holds, const problem *p, const verdict *v, const char *
 static verdict prove(const problem *p)
 {
     verdict v = verify(p);
-    require(!v.fault[0], p, &v, v.fault);
-    if (p->context.forced == ALGORITHM_AUTO && !is_all_to_all(p->kind)) {
-        require(v.to_strangers == 0, p, &v, "a rank may need more than 3 log n connections");
-        require(v.left_host_early == 0, p, &v, "a host's subtree is not reduced first");
-    }
+    refuse(p, &v, v.fault[0] ? v.fault : NULL);
+    if (p->context.forced == ALGORITHM_AUTO && !is_all_to_all(p->kind))
+        refuse(p, &v, bounds_check_routes(&v));
     return v;
 }
 
 /* The slot has room for an element of every block, as real ones do. */
-static problem draw_problem(rdl_collective kind, placement how, int size, uint64_t *seed)
+static problem draw_problem(rdl_collective kind, rdl_type type, placement how, int size,
+                            uint64_t *seed)
 {
     size_t slot = SMALL_SLOT;
-    problem p = {.kind = kind, .type = types[draw(seed, LENGTH(types))]};
+    problem p = {.kind = kind, .type = type};
     while (has_blocks(kind) && slot < (size_t)size * reduce_types[p.type].partial_size)
         slot *= 2;
     p.context = job_of(how, size, slot, latencies[draw(seed, LENGTH(latencies))]);
@@ -104,19 +99,28 @@ static void prove_forced(rdl_collective kind, algorithm_choice choice, int size,
 {
     uint64_t seed = hash_add(hash_add(kind, choice), (uint64_t)size);
     for (int i = 0; i < samples; i++) {
-        problem p = draw_problem(kind, (placement)((size + i) % PLACEMENTS), size, &seed);
+        rdl_type type = types[draw(&seed, LENGTH(types))];
+        problem p = draw_problem(kind, type, (placement)((size + i) % PLACEMENTS), size, &seed);
         p.context.forced = choice;
         p.count = draw_count(&p, &seed);
         verdict v = prove(&p);
-        require(v.choice == choice || size == 1, &p, &v, "the forced algorithm was not used");
+        if (v.choice != choice && size > 1)
+            refuse(&p, &v, "the forced algorithm was not used");
     }
+}
+
+static bool has_algorithm(rdl_collective kind, algorithm_choice choice)
+{
+    algorithm_context pair = job_of(ONE_HOST, 2, SMALL_SLOT, 0);
+    pair.forced = choice;
+    return algorithm_choose(&pair, &(call){.kind = kind})->choice == choice;
 }
 
 TEST(every_algorithm_is_right)
 {
     for (rdl_collective kind = 0; kind <= RDL_BARRIER; kind++)
         for (algorithm_choice choice = 0; choice < ALGORITHM_CHOICES; choice++)
-            for (int size = 1; algorithm_find(kind, choice) && size <= EVERY_SIZE_UP_TO; size++)
+            for (int size = 1; has_algorithm(kind, choice) && size <= EVERY_SIZE_UP_TO; size++)
                 prove_forced(kind, choice, size,
                              (size <= 16 ? 2 * PLACEMENTS : 2) * (full ? 4 * PLACEMENTS : 1));
 }
@@ -127,60 +131,94 @@ static void prove_small(problem p, uint64_t *seed)
     size_t most = elements_a_slot(&p) / (has_blocks(p.kind) ? (size_t)p.context.size : 1);
     p.count = p.kind == RDL_BARRIER ? 0 : 1 + draw(seed, most);
     verdict v = prove(&p);
-    int levels = log2_up(p.context.size);
-    require(v.rounds <= 3 * levels, &p, &v, "more than 3 log n rounds");
-    require(v.most_steps <= 7 * levels, &p, &v, "more than 7 log n steps");
+    refuse(&p, &v, bounds_check_small(&p, &v));
 }
 
-/* The others reach their optimum only by a ring or a tree, which is often the slower way. */
-static bool is_optimal_at_powers(rdl_collective kind)
+/* These reach their optimum by a ring, which a call must be long enough to fill. */
+static bool needs_a_ring(rdl_collective kind)
 {
-    return kind != RDL_BROADCAST && kind != RDL_REDUCE && kind != RDL_ALL_GATHER_V;
+    return kind == RDL_BROADCAST || kind == RDL_ALL_GATHER_V;
 }
 
-/* The fewest elements that the busiest rank can send; in a gather, that it can receive. */
-static size_t optimum(const problem *p, const verdict *v)
+/* A long call has too many symbols. But every slice takes the same steps, so what the library
+ * chooses for each long size is proved on `p`, unless `proved` was by the same algorithm. */
+static void prove_long(problem p, verdict proved)
 {
-    size_t size = (size_t)p->context.size;
-    if (!is_optimal_at_powers(p->kind))
-        return v->elements;
-    return (p->kind == RDL_ALL_REDUCE ? 2 : 1) * v->elements * (size - 1) / size;
+    for (size_t bytes = bounds_long_call(&p.context, p.kind); bytes <= SIZE_MAX / 4; bytes *= 4) {
+        call c = {.kind = p.kind, .type = p.type, .count = bytes / reduce_types[p.type].size};
+        p.algorithm = algorithm_choose(&p.context, &c);
+        if (p.algorithm->choice != proved.choice)
+            proved = prove(&p);
+        refuse(&p, &proved, bounds_check_optimal(&p, &proved));
+    }
 }
 
 /* The vector takes several slots, and divides evenly wherever it is halved or shared out. */
-static void prove_large(problem p)
+static problem enlarge(problem p)
 {
     enum {
+        MOST_RANKS_TO_SHARE = 8,
         SHARE_GRAIN = 64
     };
+    size_t size = (size_t)p.context.size;
+    size_t unit = (size_t)1 << bounds_levels(p.context.size);
+    if (!has_blocks(p.kind)) {
+        p.count = size <= MOST_RANKS_TO_SHARE ? 2 * size * SHARE_GRAIN : unit;
+        p.context.slot = p.count * reduce_types[p.type].size / 2;
+    } else if (size > EVERY_SIZE_UP_TO) {
+        p.count = p.context.slot / (size * reduce_types[p.type].size) + 2;
+    } else {
+        p.count =
+            p.kind == RDL_ALL_GATHER_V ? elements_a_slot(&p) : elements_a_slot(&p) * 8 / unit + 1;
+    }
+    return p;
+}
+
+static void prove_large(problem p)
+{
     int size = p.context.size;
-    size_t unit = (size_t)1 << log2_up(size);
-    if (!has_blocks(p.kind))
-        p.context.slot =
-            size <= 4 ? 32 * SHARE_GRAIN : unit * reduce_types[p.type].partial_size / 2;
-    size_t a_slot = p.context.slot / reduce_types[p.type].size;
-    p.count = has_blocks(p.kind) ? (size <= EVERY_SIZE_UP_TO ? a_slot * 8 / unit + 1 : 3)
-                                 : 2 * a_slot * (size == 3 ? 3 : 1);
-    if (p.kind == RDL_ALL_GATHER_V && size <= EVERY_SIZE_UP_TO)
-        p.count = a_slot;
     verdict v = prove(&p);
-    require(v.most_sent <= 2 * optimum(&p, &v), &p, &v, "more than twice the optimal traffic");
-    if (unit == (size_t)size && is_optimal_at_powers(p.kind))
-        require(v.most_sent <= optimum(&p, &v), &p, &v, "more than the optimal traffic");
+    refuse(&p, &v, bounds_check_large(&p, &v));
+    if (!needs_a_ring(p.kind) && size == 1 << bounds_levels(size))
+        refuse(&p, &v, bounds_check_optimal(&p, &v));
+    if (needs_a_ring(p.kind) && (size <= MODEST_SIZE || !is_square(p.kind)))
+        prove_long(p, v);
+}
+
+/* The vector is a little longer than a slot, and need not divide. */
+static void prove_barely_large(problem p, uint64_t *seed)
+{
+    size_t blocks = has_blocks(p.kind) ? (size_t)p.context.size : 1;
+    size_t least = elements_a_slot(&p) / blocks + 1;
+    p.count = least + draw(seed, 2 * least);
+    verdict v = prove(&p);
+    if (v.elements > elements_a_slot(&p))
+        refuse(&p, &v, bounds_check_large(&p, &v));
 }
 
 /* Large calls, and all-gathers and reduce-scatters, have data of the square of the size. */
+static void prove_choice(problem p, bool squares, uint64_t *seed)
+{
+    if (squares || !is_square(p.kind))
+        prove_small(p, seed);
+    if (squares && p.kind != RDL_BARRIER)
+        prove_large(enlarge(p));
+    if (p.context.size <= EVERY_SIZE_UP_TO && p.kind != RDL_BARRIER)
+        prove_barely_large(p, seed);
+}
+
+/* A size's samples take the types in turn, so that three of them have every width. */
 static void prove_choices(int size, int samples, bool squares)
 {
     uint64_t seed = (uint64_t)size;
     for (rdl_collective kind = 0; kind <= RDL_BARRIER; kind++) {
+        size_t turn = samples < WIDTHS ? draw(&seed, LENGTH(types)) : 0;
         for (int i = 0; i < samples && !is_all_to_all(kind); i++) {
             placement how = (placement)(1 + (size + kind + i) % (PLACEMENTS - 1));
-            problem p = draw_problem(kind, how, size, &seed);
-            if (p.context.hosts > 1 && (squares || !is_square(kind)))
-                prove_small(p, &seed);
-            if (p.context.hosts > 1 && squares && kind != RDL_BARRIER)
-                prove_large(p);
+            rdl_type type = types[(turn + i + i / (PLACEMENTS - 1)) % LENGTH(types)];
+            problem p = draw_problem(kind, type, how, size, &seed);
+            if (p.context.hosts > 1)
+                prove_choice(p, squares, &seed);
         }
     }
 }
@@ -196,7 +234,7 @@ TEST(large_jobs_keep_them_too)
     static const int sizes[] = {65,  100,  127,  128,  129,  192,  256,
                                 257, 1000, 1024, 2049, 3000, 4095, 4096};
     for (size_t i = 0; i < LENGTH(sizes); i++) {
-        bool modest = sizes[i] <= 257;
+        bool modest = sizes[i] <= MODEST_SIZE;
         prove_choices(sizes[i], full && modest ? PLACEMENTS - 1 : 1, full || modest);
     }
 }
@@ -207,8 +245,39 @@ TEST(blocks_of_ranks_cross_the_network_as_little_as_can_be)
     for (int size = 8; size <= 256; size *= 2) {
         problem p = {job_of(BLOCKS_OF_4, size, 1024, 20000), RDL_ALL_REDUCE, RDL_FLOAT32,
                      .count = 2048};
-        assert_int_equal(prove(&p).crossed, 2 * p.count * (size_t)(p.context.hosts - 1));
+        assert_int_equal(prove(&p).crossed,
+                         2 * p.count * sizeof(float) * (size_t)(p.context.hosts - 1));
     }
+}
+
+/* Only with a real slot does a chain take slices that are shorter. */
+TEST(a_long_broadcast_is_optimal_in_short_slices)
+{
+    problem p = {job_of(UNEVEN, 5, 1 << 18, 0), RDL_BROADCAST, RDL_INT64, .root = 3};
+    p.count = bounds_long_call(&p.context, p.kind) / sizeof(int64_t) + 1;
+    verdict v = prove(&p);
+    refuse(&p, &v, bounds_check_optimal(&p, &v));
+    assert_true((size_t)v.most_steps > 4 * p.count / elements_a_slot(&p));
+}
+
+static void count_peers(int size, int rank)
+{
+    int neighbours = 0;
+    int peers = 0;
+    for (int other = 0; other < size; other++) {
+        neighbours += other != rank && bounds_are_neighbours(size, rank, other);
+        peers += other != rank && bounds_may_deliver(size, rank, other);
+    }
+    assert_in_range(neighbours, 1, 3 * bounds_levels(size) + 8);
+    assert_in_range(peers - neighbours, 0, 4 * bounds_levels(size));
+}
+
+/* Every proof keeps to these peers, so this bounds the connections over all calls and roots. */
+TEST(a_rank_has_few_peers)
+{
+    uint64_t seed = 0;
+    for (int size = 2; size <= VERIFIER_MOST_RANKS; size++)
+        count_peers(size, (int)draw(&seed, (size_t)size));
 }
 
 int main(int argc, char **argv)
@@ -218,6 +287,8 @@ int main(int argc, char **argv)
         cmocka_unit_test(choices_across_hosts_keep_their_bounds),
         cmocka_unit_test(large_jobs_keep_them_too),
         cmocka_unit_test(blocks_of_ranks_cross_the_network_as_little_as_can_be),
+        cmocka_unit_test(a_long_broadcast_is_optimal_in_short_slices),
+        cmocka_unit_test(a_rank_has_few_peers),
     };
     full = argc == 2 && strcmp(argv[1], "--full") == 0;
     if (argc > 1 && !full) {

@@ -1,5 +1,6 @@
 /* The verifier must reject each kind of mistake, and for the right reason. */
 #include "algo/steps.h"
+#include "bounds.h"
 #include "jobs.h"
 #include "unit.h"
 
@@ -166,8 +167,64 @@ TEST(broken_bounds_are_measured)
     verdict v = try_all_reduce(direct_all_reduce, BLOCKS_OF_4, 32, false);
     assert_true(v.to_strangers > 0);
     assert_true(v.left_host_early > 0);
-    assert_int_equal(v.most_sent, 31 * 8);
+    assert_int_equal(v.most_sent, 31 * 8 * sizeof(float));
     assert_int_equal(try_all_reduce(chain, HOST_EACH, 3, false).rounds, 4);
+}
+
+typedef const char *bound(const problem *p, const verdict *v);
+
+static const char *judge(bound *check, algorithm_choice forced, rdl_collective kind, rdl_type type)
+{
+    problem p = {job_of(HOST_EACH, 32, 1024, 0), kind, type, .count = 2048};
+    p.context.forced = forced;
+    verdict v = verify(&p);
+    assert_string_equal(v.fault, "");
+    return check(&p, &v);
+}
+
+/* A tree sends each element once, so only counting bytes finds that it sends fp8 four times over.
+ */
+TEST(too_many_bytes)
+{
+    assert_null(judge(bounds_check_optimal, ALGORITHM_TREE, RDL_REDUCE, RDL_FLOAT32));
+    assert_null(judge(bounds_check_large, ALGORITHM_TREE, RDL_REDUCE, RDL_BFLOAT16));
+    assert_non_null(judge(bounds_check_optimal, ALGORITHM_TREE, RDL_REDUCE, RDL_BFLOAT16));
+    assert_non_null(judge(bounds_check_large, ALGORITHM_TREE, RDL_REDUCE, RDL_FLOAT8_E4M3));
+    assert_non_null(judge(bounds_check_large, ALGORITHM_DOUBLING, RDL_ALL_REDUCE, RDL_FLOAT32));
+    assert_null(judge(bounds_check_large, ALGORITHM_BINARY_TREE, RDL_BROADCAST, RDL_FLOAT32));
+    assert_non_null(judge(bounds_check_optimal, ALGORITHM_BINARY_TREE, RDL_BROADCAST, RDL_FLOAT32));
+}
+
+TEST(too_many_rounds)
+{
+    assert_non_null(judge(bounds_check_small, ALGORITHM_RING, RDL_BROADCAST, RDL_FLOAT32));
+}
+
+/* The allowance for narrow floats is used to the last byte. */
+TEST(the_optimal_bounds_are_tight)
+{
+    static const rdl_collective kinds[] = {RDL_ALL_REDUCE, RDL_REDUCE, RDL_REDUCE_SCATTER};
+    static const rdl_type types[] = {RDL_FLOAT32, RDL_FLOAT16, RDL_FLOAT8_E5M2};
+    for (size_t i = 0; i < LENGTH(kinds) * LENGTH(types); i++) {
+        problem p = {job_of(HOST_EACH, 16, 64, 0), kinds[i / LENGTH(types)],
+                     types[i % LENGTH(types)], .count = 256};
+        verdict v = verify(&p);
+        assert_null(bounds_check_optimal(&p, &v));
+        v.most_sent++;
+        assert_non_null(bounds_check_optimal(&p, &v));
+    }
+}
+
+/* Two 16-bit inputs are as long as their partial result, and four are longer. */
+TEST(narrow_inputs_that_leave_too_early)
+{
+    problem p = {job_of(BLOCKS_OF_4, 8, 1024, 0), RDL_ALL_REDUCE, RDL_FLOAT8_E4M3, .count = 512};
+    p.context.forced = ALGORITHM_TWO_SHOT;
+    verdict v = verify(&p);
+    assert_null(bounds_check_routes(&v));
+    p.type = RDL_FLOAT16;
+    v = verify(&p);
+    assert_contains(bounds_check_routes(&v), "not reduced first");
 }
 
 int main(void)
@@ -180,6 +237,10 @@ int main(void)
         cmocka_unit_test(a_message_longer_than_a_slot),
         cmocka_unit_test(an_overwritten_loan),
         cmocka_unit_test(broken_bounds_are_measured),
+        cmocka_unit_test(too_many_bytes),
+        cmocka_unit_test(too_many_rounds),
+        cmocka_unit_test(the_optimal_bounds_are_tight),
+        cmocka_unit_test(narrow_inputs_that_leave_too_early),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -28,11 +28,11 @@ typedef struct verdict {
     size_t elements;  /* in the vector, with all its blocks */
     int most_steps;   /* of any rank */
     int rounds;       /* the longest chain of messages, each sent after the last was received */
-    size_t most_sent; /* elements, by any rank */
-    size_t crossed;   /* elements, between hosts */
-    /* Messages between hosts that join ranks other than neighbours. See links.c. */
+    size_t most_sent; /* bytes, by any rank */
+    size_t crossed;   /* bytes, between hosts */
+    /* Messages between hosts that join ranks other than neighbours. See bounds.h. */
     size_t to_strangers;
-    /* Those that carry an operand whose sibling in the reduction order is on the same host. */
+    /* Those that carry an operand which its host could have reduced to fewer bytes. */
     size_t left_host_early;
 } verdict;
 

@@ -36,6 +36,8 @@ roundel_add_test(net.fabric.sample ${fabric} spec.all_reduce/host/processes/*
 
 roundel_add_slow_test(net.tcp.everything ${tcp} --limit 120 * ${only_processes} ^property.*
                       ^deaths.* ^mismatches.* ^aborts.* ^startup.* ^timeouts.*/host/*)
+# From nine ranks, fp8 has its widest first round, and a reduce goes on after halving.
+roundel_add_slow_test(net.tcp.nine ${tcp} ${property}/host/processes/9)
 roundel_add_slow_test(net.tls.more ${tls} ${failures} startup.*/host/* ${property}/cpu/processes/3
                       ${only_processes} ${left_out})
 # An endpoint takes a quarter of a second to open.

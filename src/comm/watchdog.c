@@ -67,7 +67,9 @@ static void describe_wait(const watchdog *w, const executor_view *view, int64_t 
         journal_describe(r, view->call, text, capacity);
     else
         text_append(text, capacity, view->replay ? "the replay of a graph" : "a send or receive");
-    if (count > 0)
+    if (view->obstacle)
+        text_append(text, capacity, ": %s", view->obstacle);
+    else if (count > 0)
         text_append(text, capacity, ": %s %s missing", ranks, count == 1 ? "is" : "are");
     else if (view->blocker >= 0)
         text_append(text, capacity, ": rank %d has not done its part", view->blocker);

@@ -33,12 +33,13 @@ typedef struct task {
 
 /* The watchdog's glimpse of a running executor. */
 typedef struct executor_view {
-    bool outstanding;  /* some work is not complete */
-    bool unseen;       /* work may start without a call, as when a graph is replayed */
-    bool replay;       /* that is the work in hand */
-    uint64_t progress; /* changes whenever that work moves */
-    uint64_t call;     /* the number of the collective that it is in, or 0 */
-    int blocker;       /* a rank that holds it up, or -1 */
+    bool outstanding;     /* some work is not complete */
+    bool unseen;          /* work may start without a call, as when a graph is replayed */
+    bool replay;          /* that is the work in hand */
+    uint64_t progress;    /* changes whenever that work moves */
+    uint64_t call;        /* the number of the collective that it is in, or 0 */
+    int blocker;          /* a rank that holds it up, or -1 */
+    const char *obstacle; /* or, where journals cannot tell, a fixed sentence about what does */
 } executor_view;
 
 typedef struct executor_ops {

@@ -1,4 +1,5 @@
-roundel_layer(join address.c address_choice.c attendance.c invitation.c journal.c launcher.c
+roundel_layer(join address.c address_choice.c attendance.c endpoint.c
+              invitation.c journal.c launcher.c
               launcher_kinds.c protocol.c rendezvous.c rendezvous_host.c roster.c segment.c socket.c)
 
 if(TARGET OpenSSL::SSL)

@@ -86,14 +86,27 @@ static rdl_status read_spread(const launcher_kind *kind, launch *out)
     return RDL_OK;
 }
 
+static rdl_status read_rank(const launcher_kind *kind, int *rank, int *size)
+{
+    TRY(read_number(kind->size, 1, INT_MAX, size));
+    return read_number(kind->rank, 0, *size - 1, rank);
+}
+
+rdl_status launcher_read_rank(int *rank, int *size)
+{
+    const launcher_kind *kind = launcher_kind_find();
+    *rank = 0;
+    *size = 1;
+    return kind ? read_rank(kind, rank, size) : RDL_OK;
+}
+
 /* Asks no name server. */
 static rdl_status read_job(const launcher_kind *kind, const char *rendezvous, launch *out)
 {
     *out = (launch){.size = 1, .one_host = true, .port = TORCH_PORT};
     if (!kind)
         return RDL_OK;
-    TRY(read_number(kind->size, 1, INT_MAX, &out->size));
-    TRY(read_number(kind->rank, 0, out->size - 1, &out->rank));
+    TRY(read_rank(kind, &out->rank, &out->size));
     if (out->size == 1)
         return RDL_OK;
     TRY(read_meeting_place(kind, rendezvous, out));

@@ -20,6 +20,9 @@ typedef struct launch {
 /* With the transports tcp and fabric, `host` and `port` are filled in for one host too. */
 rdl_status launcher_read(const settings *resolved, launch *out);
 
+/* For ranks that need not find each other. */
+rdl_status launcher_read_rank(int *rank, int *size);
+
 /* Whether this process was started as part of a job that has one host. Quick, and never fails. */
 bool launcher_says_one_host(void);
 

@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
+#include <openssl/x509v3.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -164,71 +166,154 @@ static unsigned offer_key(SSL *ssl, const char *hint, char *identity, unsigned i
     return give_key(ssl, identity, key, room);
 }
 
-static rdl_status unreadable(const char *key, const char *path)
+static rdl_status unreadable(const char *label, const char *path)
 {
-    return error_set(RDL_INVALID_ARGUMENT, "cannot use \"%s\", the setting %s: %s", path, key,
+    return error_set(RDL_INVALID_ARGUMENT, "cannot use \"%s\", %s: %s", path, label,
                      openssl_reason());
 }
 
-static rdl_status load_certificates(SSL_CTX *ssl, const settings *s)
+tls_files tls_files_of(const settings *resolved)
 {
-    REQUIRE(*s->tls_certificate && *s->tls_key && *s->tls_ca,
+    return (tls_files){resolved->tls_certificate,     resolved->tls_key,     resolved->tls_ca,
+                       "the setting tls_certificate", "the setting tls_key", "the setting tls_ca"};
+}
+
+static rdl_status load_certificates(SSL_CTX *ssl, const tls_files *f)
+{
+    REQUIRE(*f->certificate && *f->key && *f->authority,
             "the settings tls_certificate, tls_key and tls_ca must be given together");
     SSL_CTX_set_default_passwd_cb_userdata(ssl, ""); /* or it would ask at the terminal */
-    if (SSL_CTX_use_certificate_chain_file(ssl, s->tls_certificate) != 1)
-        return unreadable("tls_certificate", s->tls_certificate);
-    if (SSL_CTX_use_PrivateKey_file(ssl, s->tls_key, SSL_FILETYPE_PEM) != 1)
-        return unreadable("tls_key", s->tls_key);
-    if (SSL_CTX_load_verify_locations(ssl, s->tls_ca, NULL) != 1)
-        return unreadable("tls_ca", s->tls_ca);
+    if (SSL_CTX_use_certificate_chain_file(ssl, f->certificate) != 1)
+        return unreadable(f->certificate_label, f->certificate);
+    if (SSL_CTX_use_PrivateKey_file(ssl, f->key, SSL_FILETYPE_PEM) != 1 ||
+        SSL_CTX_check_private_key(ssl) != 1)
+        return unreadable(f->key_label, f->key);
+    if (SSL_CTX_load_verify_locations(ssl, f->authority, NULL) != 1)
+        return unreadable(f->authority_label, f->authority);
     return RDL_OK;
 }
 
-static rdl_status configure(tls_context *context, const settings *s, bool certified)
+static rdl_status cannot_set_up(void)
 {
-    SSL_CTX *ssl = context->ssl;
-    BIO_METHOD *method = context->over_wire;
+    return error_set(RDL_SYSTEM_ERROR, "cannot set up TLS: %s", openssl_reason());
+}
+
+static rdl_status configure(tls_context *context)
+{
+    SSL_CTX *ssl = context->ssl = SSL_CTX_new(TLS_method());
+    BIO_METHOD *method = context->over_wire = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "roundel wire");
     if (!ssl || !method || !BIO_meth_set_write(method, write_below) ||
         !BIO_meth_set_read(method, read_below) || !BIO_meth_set_ctrl(method, control_below) ||
-        !SSL_CTX_set_min_proto_version(ssl, TLS1_3_VERSION) ||
-        !SSL_CTX_set_ciphersuites(ssl, "TLS_AES_128_GCM_SHA256") ||
         /* A ticket that nobody reads would turn the connection's end into a reset. */
         !SSL_CTX_set_num_tickets(ssl, 0) || !SSL_CTX_set_app_data(ssl, context))
-        return error_set(RDL_SYSTEM_ERROR, "cannot set up TLS: %s", openssl_reason());
+        return cannot_set_up();
     (void)SSL_CTX_set_mode(ssl,
                            SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER);
     (void)SSL_CTX_set_read_ahead(ssl, 1);
     SSL_CTX_set_default_read_buffer_len(ssl, READ_AHEAD_BYTES);
     /* With a shared key no authority is trusted, so no certificate can stand in for the key. */
     SSL_CTX_set_verify(ssl, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
-    if (certified)
-        return load_certificates(ssl, s);
+    return RDL_OK;
+}
+
+/* Without `files`, for the shared key. */
+static rdl_status configure_for_ranks(tls_context *context, const tls_files *files)
+{
+    TRY(configure(context));
+    SSL_CTX *ssl = context->ssl;
+    if (!SSL_CTX_set_min_proto_version(ssl, TLS1_3_VERSION) ||
+        !SSL_CTX_set_ciphersuites(ssl, "TLS_AES_128_GCM_SHA256"))
+        return cannot_set_up();
+    if (files)
+        return load_certificates(ssl, files);
     SSL_CTX_set_psk_client_callback(ssl, offer_key);
     SSL_CTX_set_psk_server_callback(ssl, give_key);
     return RDL_OK;
 }
 
+static rdl_status create(rdl_status (*set_up)(tls_context *, const tls_files *),
+                         const tls_files *files, tls_context **created)
+{
+    *created = calloc(1, sizeof **created);
+    rdl_status status = *created ? set_up(*created, files) : error_no_memory("TLS");
+    if (status != RDL_OK) {
+        tls_context_destroy(*created);
+        *created = NULL;
+    }
+    return status;
+}
+
 rdl_status tls_context_create(const settings *resolved, const unsigned char key[TLS_KEY_BYTES],
                               tls_context **created)
 {
-    bool certified = *resolved->tls_certificate || *resolved->tls_key || *resolved->tls_ca;
+    tls_files files = tls_files_of(resolved);
+    bool certified = *files.certificate || *files.key || *files.authority;
     *created = NULL;
     if (!resolved->tls && !certified)
         return RDL_OK;
     if (resolved->transport == TRANSPORT_FABRIC)
         return error_set(RDL_UNSUPPORTED, "TLS cannot protect the transport fabric");
-    tls_context *context = malloc(sizeof *context);
-    if (!context)
-        return error_no_memory("TLS");
-    context->ssl = SSL_CTX_new(TLS_method());
-    context->over_wire = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "roundel wire");
-    memcpy(context->key, key, sizeof context->key);
-    rdl_status status = configure(context, resolved, certified);
-    if (status == RDL_OK)
-        *created = context;
-    else
-        tls_context_destroy(context);
-    return status;
+    TRY(create(configure_for_ranks, certified ? &files : NULL, created));
+    memcpy((*created)->key, key, TLS_KEY_BYTES);
+    return RDL_OK;
+}
+
+static const unsigned char http2[] = {2, 'h', '2'};
+
+static int choose_http2(SSL *ssl, const unsigned char **chosen, unsigned char *chosen_bytes,
+                        const unsigned char *offered, unsigned offered_bytes, void *context)
+{
+    (void)ssl, (void)context;
+    int found = SSL_select_next_proto((unsigned char **)chosen, chosen_bytes, http2, sizeof http2,
+                                      offered, offered_bytes);
+    return found == OPENSSL_NPN_NEGOTIATED ? SSL_TLSEXT_ERR_OK : SSL_TLSEXT_ERR_ALERT_FATAL;
+}
+
+static rdl_status configure_for_http2(tls_context *context, const tls_files *files)
+{
+    TRY(configure(context));
+    SSL_CTX *ssl = context->ssl;
+    if (!SSL_CTX_set_min_proto_version(ssl, TLS1_2_VERSION) ||
+        !SSL_CTX_set_cipher_list(ssl, "ECDHE+AESGCM:ECDHE+CHACHA20") ||
+        SSL_CTX_set_alpn_protos(ssl, http2, sizeof http2) != 0)
+        return cannot_set_up();
+    SSL_CTX_set_alpn_select_cb(ssl, choose_http2, NULL);
+    /* So every connection shows a certificate that is valid now. */
+    (void)SSL_CTX_set_options(ssl, SSL_OP_NO_TICKET | SSL_OP_NO_RENEGOTIATION);
+    (void)SSL_CTX_set_session_cache_mode(ssl, SSL_SESS_CACHE_OFF);
+    return load_certificates(ssl, files);
+}
+
+rdl_status tls_context_create_for_http2(const tls_files *files, tls_context **created)
+{
+    return create(configure_for_http2, files, created);
+}
+
+rdl_status tls_wire_expect(wire *w, const char *name)
+{
+    SSL *ssl = ((tls_wire *)w)->ssl;
+    if (X509_VERIFY_PARAM_set1_ip_asc(SSL_get0_param(ssl), name))
+        return RDL_OK;
+    return SSL_set1_host(ssl, name) && SSL_set_tlsext_host_name(ssl, name) ? RDL_OK
+                                                                           : cannot_set_up();
+}
+
+int tls_wire_shake(wire *w)
+{
+    tls_wire *t = (tls_wire *)w;
+    ERR_clear_error();
+    if (SSL_do_handshake(t->ssl) == 1)
+        return 0;
+    if (stalled(t) == WIRE_CLOSED)
+        return WIRE_CLOSED;
+    return SSL_want_write(t->ssl) ? POLLOUT : POLLIN;
+}
+
+bool tls_wire_peer_is(const wire *w, const char *name)
+{
+    X509 *certificate = SSL_get0_peer_certificate(((const tls_wire *)w)->ssl);
+    return certificate &&
+           X509_check_host(certificate, name, 0, X509_CHECK_FLAG_NO_WILDCARDS, NULL) == 1;
 }
 
 void tls_context_destroy(tls_context *context)

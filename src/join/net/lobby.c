@@ -1,59 +1,26 @@
 #include "join/net/lobby.h"
 
 #include <errno.h>
-#include <netinet/in.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/wait.h"
+#include "join/endpoint.h"
 #include "link/tcp.h"
 
 /* A rank that is turned out dials again, so neither limit can fail a job. */
 #define LONGEST_STAY_OF_A_STRANGER (10 * SECOND)
 
 enum {
-    MOST_STRANGERS = 128,
-    BACKLOG = 4096,
-    IPV4_AT = 12 /* in a mapped address */
+    MOST_STRANGERS = 128
 };
-
-typedef union socket_address {
-    struct sockaddr any;
-    struct sockaddr_in v4;
-    struct sockaddr_in6 v6;
-} socket_address;
-
-static socklen_t socket_address_of(const address *a, socket_address *out)
-{
-    *out = (socket_address){.v6 = {.sin6_family = AF_INET6, .sin6_port = htons(a->port)}};
-    memcpy(&out->v6.sin6_addr, a->ip, sizeof a->ip);
-    if (!IN6_IS_ADDR_V4MAPPED(&out->v6.sin6_addr))
-        return sizeof out->v6;
-    out->v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(a->port)};
-    memcpy(&out->v4.sin_addr, a->ip + IPV4_AT, sizeof out->v4.sin_addr);
-    return sizeof out->v4;
-}
-
-static address own_address_of(int fd)
-{
-    socket_address found = {.v6 = {.sin6_family = AF_INET6}};
-    socklen_t length = sizeof found;
-    (void)getsockname(fd, &found.any, &length);
-    address a = {.ip = {[10] = 0xff, [11] = 0xff}, .port = ntohs(found.v4.sin_port)};
-    if (found.any.sa_family == AF_INET)
-        memcpy(a.ip + IPV4_AT, &found.v4.sin_addr, sizeof found.v4.sin_addr);
-    else
-        memcpy(a.ip, &found.v6.sin6_addr, sizeof a.ip);
-    return a;
-}
 
 address lobby_local_address(const wire *w)
 {
-    address a = own_address_of(w->fd);
+    address a = endpoint_own_address(w->fd);
     a.port = 0;
     return a;
 }
@@ -80,34 +47,9 @@ void lobby_stop_listening(lobby *l)
     l->listener = -1;
 }
 
-/* "Every interface" means both families, or IPv4 alone on a host that has no other. */
-static int open_listener(const address *where)
-{
-    const int on = 1;
-    const int off = 0;
-    socket_address at;
-    socklen_t length = socket_address_of(where, &at);
-    int fd = tcp_socket(at.any.sa_family);
-    if (fd < 0 && errno == EAFNOSUPPORT && address_is_any(where)) {
-        at.v4 = (struct sockaddr_in){.sin_family = AF_INET, .sin_port = htons(where->port)};
-        length = sizeof at.v4;
-        fd = tcp_socket(AF_INET);
-    }
-    if (fd < 0)
-        return -1;
-    (void)setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &on, sizeof on);
-    (void)setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off);
-    if (bind(fd, &at.any, length) == 0 && listen(fd, BACKLOG) == 0)
-        return fd;
-    int cause = errno;
-    tcp_close(fd);
-    errno = cause;
-    return -1;
-}
-
 rdl_status lobby_listen(lobby *l, address *where, bool *taken)
 {
-    l->listener = open_listener(where);
+    l->listener = endpoint_listen(where);
     *taken = l->listener < 0 && errno == EADDRINUSE && where->port != 0;
     if (l->listener < 0) {
         int cause = errno;
@@ -121,7 +63,7 @@ rdl_status lobby_listen(lobby *l, address *where, bool *taken)
                              text);
         return *taken ? RDL_OK : error_from_errno("cannot listen on %s", text);
     }
-    where->port = own_address_of(l->listener).port;
+    where->port = endpoint_own_address(l->listener).port;
     return watch(l, l->listener, NULL);
 }
 
@@ -174,13 +116,11 @@ void lobby_close(lobby *l)
 rdl_status lobby_dial(lobby *l, const address *to, int peer, uint32_t lane, int tag,
                       greeting_state *state)
 {
-    socket_address at;
-    socklen_t length = socket_address_of(to, &at);
-    int fd = tcp_socket(at.any.sa_family);
+    int fd = endpoint_socket(to);
     if (fd < 0 && errno != EAFNOSUPPORT)
         return error_from_errno("cannot open a socket to rank %d", peer);
     *state = GREETING_PENDING;
-    if (fd >= 0 && (connect(fd, &at.any, length) == 0 || errno == EINPROGRESS))
+    if (fd >= 0 && endpoint_connect(fd, to))
         return seat(l, fd, (greeting){.dialing = true, .peer = peer, .lane = lane}, tag);
     char buffer[96];
     *state = greeting_state_of(errno);
@@ -219,13 +159,6 @@ static rdl_status admit(lobby *l, visitor **newcomer)
     return RDL_OK;
 }
 
-static bool is_connected(const visitor *v)
-{
-    socket_address peer;
-    socklen_t length = sizeof peer;
-    return getpeername(v->greeting.wire->fd, &peer.any, &length) == 0;
-}
-
 /* Once a dial is connected it may wait for good, as its peer may be stopped. */
 static visitor *time_out(lobby *l)
 {
@@ -235,7 +168,7 @@ static visitor *time_out(lobby *l)
         if (!v->greeting.dialing && now - v->since > LONGEST_STAY_OF_A_STRANGER) {
             visitor_free(unseat(l, v));
         } else if (v->greeting.dialing && now - v->since > l->own->heartbeat / 3 * 2 &&
-                   !is_connected(v)) {
+                   !endpoint_peer_address(v->greeting.wire->fd, &(address){0})) {
             v->greeting.state = GREETING_UNREACHABLE;
             error_note("no answer within the setting heartbeat");
             return unseat(l, v);

@@ -7,7 +7,8 @@ endif()
 function(roundel_add_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
   set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 240
-                                          ENVIRONMENT ROUNDEL_INTERFACE=lo)
+                                          ENVIRONMENT ROUNDEL_INTERFACE=lo
+                                          ENVIRONMENT_MODIFICATION ROUNDEL_TRACE_DIR=set:off)
 endfunction()
 
 # Only `make test-slow` runs these.

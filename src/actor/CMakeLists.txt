@@ -1,6 +1,6 @@
 include(${PROJECT_SOURCE_DIR}/cmake/Embed.cmake)
 
-roundel_layer(actor archive.c checkpoint.c control.c cpu_engine.c cpu_runner.c edges.c fibers.c
+roundel_layer(actor checkpoint.c control.c cpu_engine.c cpu_runner.c edges.c fibers.c
               gpu_runner.c handles.c keeper.c launch.c lease.c lifecycle.c pool.c receive.c
               runtime.c send.c topics.c)
 

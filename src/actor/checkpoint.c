@@ -3,13 +3,21 @@
  * depends on the back end, or on where in a ring a message lay. */
 #include <stdlib.h>
 
-#include "actor/archive.h"
+#include "actor/checkpoint.h"
 #include "actor/keeper.h"
 #include "actor/lease.h"
 #include "actor/messages.h"
 #include "actor/registry.h"
 
 #define MISFIT(...) error_set(RDL_BAD_CHECKPOINT, "the checkpoint does not fit: " __VA_ARGS__)
+
+const archive_format checkpoint_format = {.magic = {'R', 'D', 'L', 'A', 'C', 'T', 'O', 'R'},
+                                          .version = 1,
+                                          .noun = "checkpoint",
+                                          .title = "a checkpoint of Roundel's actors",
+                                          .refusal = RDL_BAD_CHECKPOINT,
+                                          .most_bytes = SIZE_MAX,
+                                          .durable = true};
 
 enum {
     FROM_THE_HOST = RDL_ACTOR_PORTS, /* in place of a port */
@@ -168,7 +176,7 @@ static rdl_status checkpoint(runtime *r, const char *path, int64_t timeout)
 {
     TRY(check_timeout(timeout));
     REQUIRE(path && *path, "a checkpoint needs a path");
-    archive file = {0};
+    archive file = {.format = &checkpoint_format};
     rdl_status status = frozen(r, clock_deadline(timeout), save_all, &file);
     if (status == RDL_OK)
         status = archive_save(&file, path);
@@ -326,7 +334,7 @@ static rdl_status restore_all(runtime *r, archive *file)
 static rdl_status restore(runtime *r, const char *path)
 {
     REQUIRE(path && *path, "a checkpoint needs a path");
-    archive file = {0};
+    archive file = {.format = &checkpoint_format};
     rdl_status status = archive_load(&file, path);
     if (status == RDL_OK)
         status = frozen(r, clock_deadline(RESTORE_PATIENCE), restore_all, &file);

@@ -68,6 +68,7 @@ typedef struct settings {
     char tls_certificate[SETTINGS_TEXT_BYTES];
     char tls_key[SETTINGS_TEXT_BYTES];
     char tls_ca[SETTINGS_TEXT_BYTES];
+    char trace_dir[SETTINGS_TEXT_BYTES];
 } settings;
 
 /* `config` may be NULL. */

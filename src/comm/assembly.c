@@ -58,6 +58,9 @@ static rdl_status make_parts(void *context)
 {
     assembly *a = context;
     communicator *comm = a->comm;
+    roster *r = &comm->roster;
+    ledger_open(r, r->network ? network_map_of(r->network)->run : r->members[0]->identity.process,
+                a->request->parent, comm->device ? comm->device->info.name : NULL);
     TRY(make_executors(a));
     return watchdog_start(&comm->watchdog, &comm->roster, &comm->settings, comm->executor,
                           comm->host);

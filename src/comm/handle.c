@@ -50,6 +50,8 @@ __attribute__((destructor)) static void leave_at_exit(void)
             if (comm->roster.network)
                 network_leave(comm->roster.network);
         }
+        if (atomic_load(&handle_slots[i].state))
+            recorder_await(&comm->roster, &comm->settings);
     }
     drop_lock();
 }

@@ -5,6 +5,7 @@
 #define ROUNDEL_COMM_HANDLE_H
 
 #include "comm/communicator.h"
+#include "comm/recorder.h"
 
 enum {
     HANDLE_SLOTS = 1 << 14,
@@ -55,6 +56,8 @@ static inline rdl_status handle_exit(const rdl_comm *handle, rdl_status status)
 {
     handle_slot *slot = handle_slot_of(handle);
     watchdog_call_ends(&slot->comm->watchdog);
+    if (status != RDL_OK && !atomic_load(&slot->comm->error_was_told))
+        recorder_await(&slot->comm->roster, &slot->comm->settings);
     (void)communicator_tell(slot->comm, status);
     atomic_store_explicit(&slot->state, (uintptr_t)handle, memory_order_release);
     return status;

@@ -132,6 +132,7 @@ rdl_status rdl_comm_destroy(rdl_comm *comm)
         status = RDL_OK;
     if (status != RDL_OK)
         communicator_warn_untold(self);
+    recorder_await(&self->roster, &self->settings);
     handle_close(comm);
     return communicator_free(self, status);
 }

@@ -1,7 +1,10 @@
 #include "comm/watchdog.h"
 
+#include <unistd.h>
+
 #include "base/text.h"
 #include "base/thread.h"
+#include "comm/recorder.h"
 #include "join/journal.h"
 #include "join/net/network.h"
 
@@ -89,7 +92,8 @@ static void mind_the_time(watchdog *w, vigil *v, const executor_view *view, int6
     } else if (waited >= s->warn_after && !v->warned) {
         v->warned = true;
         describe_wait(w, view, s->warn_after, text, sizeof text);
-        log_line(s->log, LOG_WARN, w->roster->rank, "still waiting after %s", text);
+        log_line(s->log, LOG_WARN, w->roster->rank,
+                 "still waiting after %s; `roundel trace %d` says more", text, getpid());
     }
 }
 
@@ -105,7 +109,7 @@ static void fail_if_needed_rank_is_gone(roster *r, const executor_view *view)
 static void look(watchdog *w, vigil *v)
 {
     roster *r = w->roster;
-    int64_t now = clock_now();
+    int64_t now = ledger_wind(r->ledger);
     int dead = roster_find_dead(r);
     executor_view view = observe(w);
     uint64_t activity = atomic_load_explicit(&w->activity, memory_order_relaxed);
@@ -157,6 +161,8 @@ static void *keep_watch(void *argument)
         unblocked = failed;
         if (r->network && atomic_load(&w->looking))
             network_spread(r->network, v.roll_call);
+        if (failed && atomic_load(&w->looking))
+            recorder_write(r, w->settings);
         if (stopping)
             break;
         bell_sleep(alarm, heard, failed ? FOREVER : time_to_next_look(w, &v));
@@ -200,6 +206,7 @@ void watchdog_wake(watchdog *w)
     int dead = roster_find_dead(r);
     if (dead >= 0 && journal_calls(r, dead) <= journal_calls(r, r->rank))
         (void)journal_fail_lost(r, dead);
+    (void)ledger_wind(r->ledger);
     atomic_store_explicit(&w->dozing, false, memory_order_relaxed);
     bell_ring(&r->self->watchdog_bell);
 }

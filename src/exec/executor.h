@@ -8,7 +8,7 @@
 
 #include "algo/call.h"
 #include "base/settings.h"
-#include "join/roster.h"
+#include "join/ledger.h"
 
 typedef struct executor executor;
 
@@ -26,9 +26,11 @@ typedef struct task {
     /* Zeros, and the executor notes the call in the journal; or, for a host executor, the mark of a
      * noted call that this is a part of. */
     journal_mark mark;
+    ledger_stub stub; /* none for a part; a message that comes with one is noted already */
     /* The rest belongs to the executor. */
     size_t pieces_done;
-    int awaited; /* the peer that last held it up, or -1 */
+    int awaited;    /* the peer that last held it up, or -1 */
+    unsigned delay; /* grows while it waits, until it counts as long */
 } task;
 
 /* The watchdog's glimpse of a running executor. */

@@ -1,49 +1,18 @@
 #include "join/journal.h"
 
 #include "base/text.h"
-#include "reduce/reduce.h"
 
 #define WAIT_FOR_EXPLANATION (400 * MILLISECOND)
 
 typedef struct record {
     uint64_t signature;
-    uint64_t count;
-    rdl_collective kind;
-    rdl_type type;
-    rdl_op op;
-    int root;
-    call_purpose purpose;
+    call call;
 } record;
-
-bool journal_read(const member *m, uint64_t number, journal_line *line)
-{
-    const journal_entry *e = &m->journal[number % JOURNAL_ENTRIES];
-    if (number == 0 || atomic_load_explicit(&e->number, memory_order_acquire) != number)
-        return false;
-    line->number = number;
-    line->signature = atomic_load_explicit(&e->signature, memory_order_acquire);
-    line->count = atomic_load_explicit(&e->count, memory_order_acquire);
-    line->details = atomic_load_explicit(&e->details, memory_order_acquire);
-    return atomic_load_explicit(&e->number, memory_order_acquire) == number;
-}
-
-static record record_of(const journal_line *line)
-{
-    return (record){
-        .signature = line->signature,
-        .count = line->count,
-        .kind = (rdl_collective)(uint8_t)line->details,
-        .type = (rdl_type)(uint8_t)(line->details >> 8),
-        .op = (rdl_op)(uint8_t)(line->details >> 16),
-        .root = (int)(uint32_t)(line->details >> 24),
-        .purpose = (call_purpose)(line->details >> 56),
-    };
-}
 
 bool journal_line_is_sound(const journal_line *line)
 {
-    record c = record_of(line);
-    return c.kind <= RDL_BARRIER && rdl_type_name(c.type) && reduce_op_name(c.op);
+    call c = journal_call_of(line);
+    return journal_call_is_sound(&c) && !call_is_message(&c);
 }
 
 static bool read_record(const roster *r, int rank, uint64_t number, record *out)
@@ -51,26 +20,8 @@ static bool read_record(const roster *r, int rank, uint64_t number, record *out)
     journal_line line;
     if (!journal_read(r->members[rank], number, &line))
         return false;
-    *out = record_of(&line);
+    *out = (record){line.signature, journal_call_of(&line)};
     return true;
-}
-
-static void append_call(const record *c, char *text, size_t capacity)
-{
-    const call_traits *traits = &call_kinds[c->kind];
-    if (c->purpose != CALL_FOR_USER) {
-        text_append(text, capacity, c->purpose == CALL_FOR_SPLIT ? "split" : "all_gather_offsets");
-        return;
-    }
-    text_append(text, capacity, "%s", traits->name);
-    if (c->kind == RDL_ALL_TO_ALL_V)
-        text_append(text, capacity, " of %s", rdl_type_name(c->type));
-    else if (c->kind != RDL_BARRIER)
-        text_append(text, capacity, " of %ju %s", (uintmax_t)c->count, rdl_type_name(c->type));
-    if (traits->reduces)
-        text_append(text, capacity, " by %s", reduce_op_name(c->op));
-    if (traits->rooted)
-        text_append(text, capacity, " at root %d", c->root);
 }
 
 void journal_describe(const roster *r, uint64_t number, char *text, size_t capacity)
@@ -80,21 +31,8 @@ void journal_describe(const roster *r, uint64_t number, char *text, size_t capac
     if (!read_record(r, r->rank, number, &noted))
         return;
     text_append(text, capacity, " (");
-    append_call(&noted, text, capacity);
+    journal_append_call(&noted.call, text, capacity);
     text_append(text, capacity, ")");
-}
-
-static const char *differing_field(const record *a, const record *b)
-{
-    if (a->kind != b->kind || a->purpose != b->purpose)
-        return "collective";
-    if (a->type != b->type)
-        return "type";
-    if (a->op != b->op)
-        return "operator";
-    if (a->root != b->root)
-        return "root";
-    return a->count != b->count ? "count" : "count of each rank (the offsets)";
 }
 
 static bool differ_at(const roster *r, const int ranks[2], uint64_t number, record both[2])
@@ -125,11 +63,11 @@ static bool explain_difference(const roster *r, int peer)
         return true;
     }
     char calls[2][ERROR_TEXT_BYTES / 4] = {"", ""};
-    append_call(&both[0], calls[0], sizeof calls[0]);
-    append_call(&both[1], calls[1], sizeof calls[1]);
+    journal_append_call(&both[0].call, calls[0], sizeof calls[0]);
+    journal_append_call(&both[1].call, calls[1], sizeof calls[1]);
     error_note("the %s differs in call %ju: rank %d called %s, but rank %d called %s",
-               differing_field(&both[0], &both[1]), (uintmax_t)number, ranks[0], calls[0], ranks[1],
-               calls[1]);
+               journal_differing_field(&both[0].call, &both[1].call), (uintmax_t)number, ranks[0],
+               calls[0], ranks[1], calls[1]);
     return true;
 }
 

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "join/ledger.h"
 #include "join/protocol.h"
 
 #define FIRST_RETRY (100 * MICROSECOND)
@@ -15,6 +16,7 @@ rdl_status protocol_map(const rendezvous_request *request, int fd, roster *r)
     for (int rank = 0; rank < r->size; rank++)
         r->members[rank] = &r->page->members[rank];
     r->self = r->members[r->rank];
+    ledger_attach(r);
     r->payload = r->segment->shared + head;
     return RDL_OK;
 }

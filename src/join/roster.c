@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+#include "join/ledger.h"
+
 enum {
     LARGEST_PAGE = 64 * 1024
 };
@@ -16,7 +18,7 @@ size_t roster_whole_pages(size_t bytes)
 
 size_t roster_bytes(int size)
 {
-    return roster_whole_pages(sizeof(roster_page) + (size_t)size * sizeof(member));
+    return roster_whole_pages(ledger_offset(size) + (size_t)size * sizeof(ledger));
 }
 
 rdl_status roster_prepare(roster *r, int rank, int size)

@@ -66,7 +66,10 @@ typedef struct member {
 typedef struct roster_page {
     _Atomic uint32_t failed_by; /* 1 + the seat whose `failure` counts, or 0 */
     uint32_t crowded;           /* ranks outnumber the cores that they may run on */
-    member members[];
+    _Atomic uint64_t layout;    /* this and `seats` are for readers from outside: see ledger.h */
+    _Atomic int seats;
+    _Atomic uint32_t recorded; /* belongs to comm/recorder.c */
+    member members[];          /* and then a ledger for each */
 } roster_page;
 
 /* How a job's ranks lie on its hosts. Every rank knows the same. */
@@ -85,6 +88,7 @@ typedef struct roster {
     member *mirrors;
     _Atomic int *users; /* further views that share those two tables and `arenas` */
     member *self;
+    struct ledger *ledger; /* this rank's */
     int rank;
     int size;
     bool crowded;

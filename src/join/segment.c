@@ -1,5 +1,6 @@
 #include "join/segment.h"
 
+#include <fcntl.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,8 +11,13 @@
 #include "base/error.h"
 #include "base/wait.h"
 
+enum {
+    MOST_FILES_KEPT = 128 /* a process may have far more communicators than descriptors */
+};
+
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static segment *segments;
+static int files_kept;
 
 static void take_lock(void)
 {
@@ -23,14 +29,31 @@ static void drop_lock(void)
     (void)pthread_mutex_unlock(&lock);
 }
 
+static void close_file(segment *s)
+{
+    if (s->fd < 0)
+        return;
+    (void)close(s->fd);
+    s->fd = -1;
+    files_kept--;
+}
+
+/* A child that outlives the job must not keep its memory. */
+static void close_files_in_child(void)
+{
+    for (segment *s = segments; s; s = s->next)
+        close_file(s);
+    drop_lock();
+}
+
 __attribute__((constructor)) static void watch_forks(void)
 {
-    (void)pthread_atfork(take_lock, drop_lock, drop_lock);
+    (void)pthread_atfork(take_lock, drop_lock, close_files_in_child);
 }
 
 rdl_status segment_create_file(size_t bytes, int *fd)
 {
-    *fd = memfd_create("roundel-comm", MFD_CLOEXEC);
+    *fd = memfd_create(SEGMENT_NAME, MFD_CLOEXEC);
     if (*fd >= 0 && ftruncate(*fd, (off_t)bytes) == 0)
         return RDL_OK;
     rdl_status status = error_from_errno("cannot create %zu bytes of shared memory", bytes);
@@ -64,7 +87,9 @@ static rdl_status find_or_map(int fd, ino_t inode, size_t bytes, size_t local_by
         return error_no_memory("a communicator");
     }
     memset(local, 0, lines * CACHE_LINE);
-    *s = (segment){shared, local, bytes, segments, inode, getpid(), 1};
+    *s = (segment){shared, local, bytes, segments, inode, getpid(), 1, -1};
+    if (files_kept < MOST_FILES_KEPT && (s->fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)) >= 0)
+        files_kept++;
     *out = segments = s;
     return RDL_OK;
 }
@@ -97,6 +122,7 @@ void segment_release(segment *s)
     for (segment **at = &segments; last && *at; at = &(*at)->next) {
         if (*at == s) {
             *at = s->next;
+            close_file(s);
             break;
         }
     }
@@ -106,4 +132,15 @@ void segment_release(segment *s)
         free(s->local);
         free(s);
     }
+}
+
+rdl_status segment_each(rdl_status (*visit)(const segment *s, void *context), void *context)
+{
+    rdl_status status = RDL_OK;
+    take_lock();
+    for (const segment *s = segments; s && status == RDL_OK; s = s->next)
+        if (s->process == getpid())
+            status = visit(s, context);
+    drop_lock();
+    return status;
 }

@@ -8,6 +8,8 @@
 
 #include <roundel/roundel.h>
 
+#define SEGMENT_NAME "roundel-comm"
+
 typedef struct segment {
     char *shared;
     void *local;
@@ -17,6 +19,7 @@ typedef struct segment {
     ino_t inode;
     pid_t process;
     int users;
+    int fd; /* kept so that `roundel trace` can open the memory; or -1 */
 } segment;
 
 rdl_status segment_create_file(size_t bytes, int *fd);
@@ -25,5 +28,8 @@ rdl_status segment_create_file(size_t bytes, int *fd);
 rdl_status segment_open(int fd, size_t bytes, size_t local_bytes, segment **opened);
 void segment_retain(segment *s);
 void segment_release(segment *s);
+
+/* Visits those of this process, until the first error. None comes or goes meanwhile. */
+rdl_status segment_each(rdl_status (*visit)(const segment *s, void *context), void *context);
 
 #endif

@@ -26,7 +26,10 @@ typedef struct reduce_type_info {
 extern const reduce_type_info reduce_types[REDUCE_TYPE_COUNT];
 
 /* As rdl_op_name(), and "premul_sum" for REDUCE_PREMUL_SUM. */
-const char *reduce_op_name(rdl_op op);
+static inline const char *reduce_op_name(rdl_op op)
+{
+    return op == REDUCE_PREMUL_SUM ? "premul_sum" : rdl_op_name(op);
+}
 
 typedef struct reduce_source {
     const void *data;

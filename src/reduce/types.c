@@ -36,8 +36,3 @@ const char *rdl_op_name(rdl_op op)
 {
     return (unsigned)op < REDUCE_PREMUL_SUM ? op_names[op] : NULL;
 }
-
-const char *reduce_op_name(rdl_op op)
-{
-    return op == REDUCE_PREMUL_SUM ? "premul_sum" : rdl_op_name(op);
-}

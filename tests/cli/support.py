@@ -39,7 +39,7 @@ def environment(extra: dict[str, str] | None = None) -> dict[str, str]:
     """The caller's, less anything that would make it a rank or change Roundel's settings."""
     stray = re.compile(r"(ROUNDEL|MASTER|SLURM)_.*|(LOCAL_)?(RANK|WORLD_SIZE)")
     kept = {name: value for name, value in os.environ.items() if not stray.fullmatch(name)}
-    return kept | {"ROUNDEL_INTERFACE": "lo"} | (extra or {})
+    return kept | {"ROUNDEL_INTERFACE": "lo", "ROUNDEL_TRACE_DIR": "off"} | (extra or {})
 
 
 def run(*command: Word, env: dict[str, str] | None = None, stdin: str = "") -> Outcome:

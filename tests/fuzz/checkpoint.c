@@ -1,12 +1,11 @@
-/* Checkpoints. After its first byte, an input is a whole file or, if that byte is odd, a body that
- * is given the right header and checksum. What is restored must save again, and run. */
+/* Checkpoints. What is restored must save again, and run. */
 #include <stdlib.h>
 #include <string.h>
 
 #include <roundel/actor.h>
 #include <roundel/handler.h>
 
-#include "actor/archive.h"
+#include "actor/checkpoint.h"
 #include "base/wait.h"
 #include "fuzz.h"
 #include "wrap.h"
@@ -56,16 +55,6 @@ static pair launch_pair(void)
     return p;
 }
 
-static const char *write_sealed(input body)
-{
-    archive file = {0};
-    const char *path = scratch_path();
-    CHECK(archive_add(&file, body.bytes, body.size) == RDL_OK);
-    (void)archive_save(&file, path);
-    free(file.bytes);
-    return path;
-}
-
 static void use_restored(const pair *p)
 {
     char bytes[RDL_ACTOR_MAX_MESSAGE_BYTES];
@@ -83,7 +72,7 @@ static void use_restored(const pair *p)
 
 void fuzz_one(input in)
 {
-    const char *path = take_byte(&in) % 2 ? write_sealed(in) : scratch_write(in);
+    const char *path = scratch_write_archive(in, &checkpoint_format);
     pair p = launch_pair();
     if (is_ok(rdl_runtime_restore(p.runtime, path))) {
         fuzz_succeeded();
@@ -112,15 +101,7 @@ static void save_busy_pair(const char *path)
 
 void fuzz_seeds(void)
 {
-    archive file = {0};
     const char *path = scratch_path();
     save_busy_pair(path);
-    CHECK(archive_load(&file, path) == RDL_OK);
-    seed_byte(0);
-    seed_file(path);
-    seed_end(true);
-    seed_byte(1);
-    seed_add(file.bytes, file.size);
-    seed_end(true);
-    free(file.bytes);
+    seed_archive(path, &checkpoint_format);
 }

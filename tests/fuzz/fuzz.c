@@ -97,10 +97,17 @@ const char *scratch_path(void)
     return scratch;
 }
 
-const char *scratch_write(input contents)
+const char *scratch_write_archive(input in, const archive_format *format)
 {
-    write_file(scratch_path(), contents);
-    return scratch;
+    archive file = {.format = format};
+    const char *path = scratch_path();
+    if (take_byte(&in) % 2 == 0 || in.size == 0)
+        write_file(path, in);
+    else
+        CHECK(archive_add(&file, in.bytes, in.size) == RDL_OK &&
+              archive_save(&file, path) == RDL_OK);
+    free(file.bytes);
+    return path;
 }
 
 void seed_add(const void *bytes, size_t size)
@@ -120,7 +127,7 @@ void seed_text(const char *text)
     seed_add(text, strlen(text));
 }
 
-void seed_file(const char *path)
+static void seed_file(const char *path)
 {
     FILE *file = fopen(path, "rbe");
     CHECK(file);
@@ -139,6 +146,19 @@ void seed_end(bool succeeds)
     if (succeeded != succeeds)
         fuzz_fail(succeeds ? "the seed succeeds" : "the seed fails", path, 0);
     seed_size = 0;
+}
+
+void seed_archive(const char *path, const archive_format *format)
+{
+    archive file = {.format = format};
+    CHECK(archive_load(&file, path) == RDL_OK);
+    seed_byte(0);
+    seed_file(path);
+    seed_end(true);
+    seed_byte(1);
+    seed_add(file.bytes, file.size);
+    seed_end(true);
+    free(file.bytes);
 }
 
 static int open_descriptors(void)

@@ -2,6 +2,7 @@
 #ifndef ROUNDEL_TESTS_FUZZ_H
 #define ROUNDEL_TESTS_FUZZ_H
 
+#include "base/archive.h"
 #include "base/settings.h"
 
 typedef struct input {
@@ -28,7 +29,6 @@ char *take_text(input *in);
 void seed_add(const void *bytes, size_t size);
 void seed_byte(unsigned value);
 void seed_text(const char *text);
-void seed_file(const char *path);
 
 /* `succeeds` is checked: such a seed must get past every checksum, secret and test of sense. */
 void seed_end(bool succeeds);
@@ -49,8 +49,14 @@ extern bool (*when_idle)(void);
 /* The defaults, with no log. */
 settings quiet_settings(void);
 
-/* A path with no file, in a folder that goes when the process ends. The second makes the file. */
+/* A path with no file, in a folder that goes when the process ends. */
 const char *scratch_path(void);
-const char *scratch_write(input contents);
+
+/* Makes a file there. After its first byte, the input is the whole file or, if that byte is odd, a
+ * body that is given the right header and checksum. */
+const char *scratch_write_archive(input in, const archive_format *format);
+
+/* Two seeds for that, one of each kind. */
+void seed_archive(const char *path, const archive_format *format);
 
 #endif

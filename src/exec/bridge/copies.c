@@ -105,7 +105,8 @@ static rdl_status prepare_messages(bridge *b, passage *p, job **made)
     char *place = p->area->base + p->area_offset;
     FOR_EACH_MESSAGE (c, b) {
         *t++ = (task){.call = {c->kind, c->type, .root = c->root, .count = c->count, .send = place,
-                               .recv = place}};
+                               .recv = place},
+                      .stub = task_->stub};
         place += message_room(c);
     }
     return RDL_OK;

@@ -147,6 +147,6 @@ bool bridge_poll(executor *base)
     atomic_store_explicit(&b->meeting_call, 0, memory_order_relaxed);
     base->enqueuing = false;
     gate_exit();
-    order_finish(&b->order, status);
+    order_finish(&b->order, base->roster, status);
     return true;
 }

@@ -7,7 +7,7 @@ job *job_for_collective(const task *t, int size)
 {
     job *j = malloc(sizeof *j + call_table_entries(&t->call, size) * sizeof(size_t));
     if (j) {
-        *j = (job){.mark = t->mark, .call = t->call};
+        *j = (job){.mark = t->mark, .stub = t->stub, .call = t->call};
         call_move_tables(&j->call, size, (size_t *)(j + 1));
     }
     return j;

@@ -39,6 +39,7 @@ typedef struct job {
     struct job *next;
     bool captured; /* then it may run any number of times, and stays until the bridge goes */
     journal_mark mark;
+    ledger_stub stub;
     call call;
     size_t message_count;
     task *messages; /* on pinned memory; they follow the job, as do the call's tables */

@@ -115,7 +115,8 @@ static rdl_status run_messages(bridge *b, const job *j)
     batch all = {.open = j->message_count};
     for (size_t i = 0; i < j->message_count; i++) {
         task *t = &j->messages[i];
-        *t = (task){t->call, &all, .next = i + 1 < j->message_count ? t + 1 : NULL};
+        *t =
+            (task){t->call, &all, .next = i + 1 < j->message_count ? t + 1 : NULL, .stub = t->stub};
     }
     b->host->ops->submit(b->host, j->messages);
     return batch_wait(&all, &b->host, 1);
@@ -128,6 +129,7 @@ static rdl_status run_job(bridge *b, job *j)
     atomic_store(&b->replaying, j->captured);
     TRY(j->message_count ? run_messages(b, j) : run_collective(b, j, &last));
     atomic_store(&b->replaying, false);
+    ledger_end(b->base.roster->ledger, j->stub);
     jobs_finish(b, j);
     release(b, last);
     return RDL_OK;

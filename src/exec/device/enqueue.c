@@ -35,7 +35,9 @@ static void finish_batch(device_executor *x, rdl_status status, bool covered)
     count_batch(x);
     if (has_other_sites(x))
         gate_exit();
-    order_finish(&x->order, status);
+    if (status == RDL_OK)
+        watch_defer_ends(x);
+    order_finish(&x->order, r, status);
 }
 
 static bool ends_with_team(const task *t)
@@ -78,5 +80,8 @@ bool enqueue_poll(executor *base)
 
 rdl_status enqueue_synchronize(executor *base)
 {
-    return order_synchronize(&((device_executor *)base)->order, base->roster);
+    device_executor *x = (device_executor *)base;
+    TRY(order_synchronize(&x->order, base->roster));
+    watch_settle_ends(x);
+    return RDL_OK;
 }

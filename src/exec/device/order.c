@@ -55,8 +55,9 @@ bool order_admit(stream_order *o, roster *r, task *first)
     task **tail = &o->tasks;
     for (task *t = first, *next = NULL; t; t = next) {
         next = t->next;
-        t->mark = call_is_message(&t->call) ? (journal_mark){0} : journal_note(r, &t->call);
+        t->stub = journal_begin(r, &t->call, &t->mark);
         if (call_is_empty(&t->call)) {
+            ledger_end(r->ledger, t->stub);
             task_finish(t, RDL_OK);
         } else {
             *tail = t;
@@ -157,10 +158,12 @@ rdl_status order_close(stream_order *o, roster *r, rdl_status status, bool cover
     return status == RDL_OK && closed == RDL_OK ? RDL_OK : roster_fail_locally(r, closed);
 }
 
-void order_finish(stream_order *o, rdl_status status)
+void order_finish(stream_order *o, roster *r, rdl_status status)
 {
     for (task *t = o->tasks, *next = NULL; t; t = next) {
         next = t->next;
+        if (status == RDL_OK && o->state.capture) /* a replay is no call, and is not recorded */
+            ledger_end(r->ledger, t->stub);
         task_finish(t, status);
     }
 }

@@ -54,7 +54,7 @@ rdl_status order_open(stream_order *o, bool shared);
 /* After it, or after a failure, which this makes the communicator's. `covered` says that `last`
  * passes only after all that the batch enqueued. Returns the status for order_finish(). */
 rdl_status order_close(stream_order *o, roster *r, rdl_status status, bool covered);
-void order_finish(stream_order *o, rdl_status status);
+void order_finish(stream_order *o, roster *r, rdl_status status);
 
 /* Makes `later` wait for all that is on `earlier` now. */
 rdl_status order_follow(stream_order *o, rdl_stream earlier, rdl_stream later);

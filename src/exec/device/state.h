@@ -97,6 +97,7 @@ typedef struct device_executor {
     _Atomic uint64_t serial;     /* of the latest exchange */
     _Atomic uint64_t most_bytes; /* in a buffer of any collective so far */
     _Atomic int local_blocker;
+    ledger_cursor settled;
     gate_member at_gate;
     remains remains;
 } device_executor;
@@ -156,6 +157,10 @@ rdl_status enqueue_synchronize(executor *base);
 
 /* Changes whenever a kernel completes some of the rank's work. */
 uint64_t watch_progress(const device_executor *x);
+
+/* For the ledger: what the calls of the batch in hand wait for, and which have got that. */
+void watch_defer_ends(device_executor *x);
+void watch_settle_ends(device_executor *x);
 
 executor_view watch_observe(executor *base);
 void watch_unblock(executor *base);

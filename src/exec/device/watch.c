@@ -98,12 +98,35 @@ uint64_t watch_progress(const device_executor *x)
     return progress;
 }
 
+/* Without other sites nothing on the streams waits for a peer, and no kernel reports its end. */
+void watch_defer_ends(device_executor *x)
+{
+    uint64_t team_call = relaxed(&x->team_call);
+    for (const task *t = x->order.tasks; t; t = t->next) {
+        if (!has_other_sites(x))
+            ledger_end(x->base.roster->ledger, t->stub);
+        else if (call_is_message(&t->call) || t->call.kind == RDL_ALL_TO_ALL_V)
+            ledger_defer(t->stub, true, relaxed(&x->serial));
+        else
+            ledger_defer(t->stub, false, t->mark.number < team_call ? t->mark.number : team_call);
+    }
+}
+
+/* The counters are read first: after a failure, streams drain without doing their work. */
+void watch_settle_ends(device_executor *x)
+{
+    const uint64_t counters[] = {READ(x->table->completed), READ(x->desks[x->rank].completed)};
+    if (!roster_has_failed(x->base.roster))
+        ledger_settle(x->base.roster, &x->settled, counters);
+}
+
 executor_view watch_observe(executor *base)
 {
     device_executor *x = (device_executor *)base;
     uint32_t stray = READ(x->table->stray);
     if (stray)
         (void)journal_fail_mismatch(base->roster, (int)stray - 1);
+    watch_settle_ends(x);
     uint64_t batches = relaxed(&x->batches);
     executor_view view = {
         .outstanding = true,

@@ -5,6 +5,12 @@
 #include "exec/host/parcel.h"
 #include "join/journal.h"
 
+enum {
+    /* Either is some 10 us of waiting, beside which a reading of the clock is nothing. */
+    SPINS_OF_A_LONG_CALL = 256,
+    YIELDS_OF_A_LONG_CALL = 16
+};
+
 static outcome advance(host *h, task *t)
 {
     if (t->call.kind == RDL_SEND)
@@ -38,9 +44,21 @@ static outcome judge_blocked(host *h, task *t)
     return TASK_FAILED;
 }
 
+/* A task pauses only after a whole slice. */
+static void note_delay(const roster *r, task *t, outcome result)
+{
+    t->delay += result == TASK_PAUSED      ? SPINS_OF_A_LONG_CALL
+                : r->crowded || r->network ? SPINS_OF_A_LONG_CALL / YIELDS_OF_A_LONG_CALL
+                                           : 1;
+    if (t->delay >= SPINS_OF_A_LONG_CALL)
+        ledger_linger(r->ledger, t->stub);
+}
+
 static inline outcome attempt(host *h, task *t)
 {
     outcome result = advance(h, t);
+    if (result != TASK_DONE && t->delay < SPINS_OF_A_LONG_CALL)
+        note_delay(h->base.roster, t, result);
     return result == TASK_BLOCKED ? judge_blocked(h, t) : result;
 }
 
@@ -56,9 +74,12 @@ static inline bool admit(host *h, task *t)
     t->pieces_done = 0;
     if (t->call.scalar_address)
         memcpy(&t->call.scalar, t->call.scalar_address, reduce_types[t->call.type].size);
-    if (t->mark.number == 0 && !call_is_message(&t->call))
-        t->mark = journal_note(h->base.roster, &t->call);
-    return !call_is_empty(&t->call);
+    if (t->mark.number == 0 && !t->stub.span)
+        t->stub = journal_begin(h->base.roster, &t->call, &t->mark);
+    if (!call_is_empty(&t->call))
+        return true;
+    ledger_end(h->base.roster->ledger, t->stub);
+    return false;
 }
 
 static bool is_empty(const host *h)
@@ -89,7 +110,10 @@ rdl_status queue_run(executor *x, task *t)
         }
     }
     atomic_store_explicit(&h->blocked_peer, -1, memory_order_relaxed);
-    return result == TASK_DONE ? RDL_OK : give_up(h);
+    if (result != TASK_DONE)
+        return give_up(h);
+    ledger_end(x->roster->ledger, t->stub);
+    return RDL_OK;
 }
 
 static int lane_of(rdl_collective kind, int rank)
@@ -126,6 +150,8 @@ static void finish_head(host *h, task_lane *l, rdl_status status)
     l->head = t->next;
     host_count_move(h);
     atomic_store_explicit(&h->blocked_peer, -1, memory_order_relaxed);
+    if (status == RDL_OK)
+        ledger_end(h->base.roster->ledger, t->stub);
     task_finish(t, status);
     atomic_fetch_sub_explicit(&h->queued, 1, memory_order_release);
     bell_nudge(&h->base.roster->self->bell);

@@ -100,6 +100,8 @@ static rdl_status read_directory(network *net)
     for (int rank = 0; rank < net->size && sound; rank++) {
         int host = net->host_of[rank] = d->ranks[rank].host;
         sound = host >= 0 && host <= p->hosts;
+        net->map.run = hash_add(hash_add(net->map.run, d->ranks[rank].listens.port),
+                                (uint64_t)d->ranks[rank].pid);
         p->hosts += host == p->hosts;
         if (sound && ++ranks_on[host] > p->most_on_a_host)
             p->most_on_a_host = ranks_on[host];

@@ -27,6 +27,7 @@ typedef struct network_map {
     placement placement;
     bool crowded; /* this machine's ranks outnumber its cores, whatever hosts they count as */
     address own;  /* where other hosts reach this one */
+    uint64_t run; /* a hash of where all ranks listen, which differs from run to run */
 } network_map;
 
 /* Why this build has no network, as a sentence for users; NULL if it has. */

@@ -1,4 +1,4 @@
-#include "actor/archive.h"
+#include "base/archive.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -13,9 +13,6 @@
 #include "base/hash.h"
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "items are stored as they lie in memory");
-
-#define MAGIC "RDLACTOR"
-#define VERSION 1
 
 typedef struct header {
     char magic[8];
@@ -47,7 +44,7 @@ rdl_status archive_grow(archive *a, size_t bytes, void **item)
         size_t capacity = size + a->capacity / 2 + 4096;
         char *grown = realloc(a->bytes, capacity);
         if (!grown)
-            return error_no_memory("a checkpoint");
+            return error_set(RDL_OUT_OF_MEMORY, "out of memory for a %s", a->format->noun);
         a->bytes = grown;
         a->capacity = capacity;
     }
@@ -68,7 +65,8 @@ rdl_status archive_add(archive *a, const void *item, size_t bytes)
 rdl_status archive_next(archive *a, size_t bytes, const void **item)
 {
     if (bytes > a->size - a->cursor || padded(bytes) > a->size - a->cursor)
-        return error_set(RDL_BAD_CHECKPOINT, "the checkpoint is damaged: it ends within an item");
+        return error_set(a->format->refusal, "the %s is damaged: it ends within an item",
+                         a->format->noun);
     *item = a->bytes + a->cursor;
     a->cursor += padded(bytes);
     return RDL_OK;
@@ -89,10 +87,10 @@ static bool write_and_close(const archive *a, int fd)
         (void)close(fd);
         return false;
     }
-    header h = {.version = VERSION, .bytes = a->size, .checksum = checksum(a)};
-    memcpy(h.magic, MAGIC, sizeof h.magic);
+    header h = {.version = a->format->version, .bytes = a->size, .checksum = checksum(a)};
+    memcpy(h.magic, a->format->magic, sizeof h.magic);
     bool written = fwrite(&h, sizeof h, 1, file) == 1 && fwrite(a->bytes, a->size, 1, file) == 1 &&
-                   fflush(file) == 0 && fsync(fd) == 0;
+                   fflush(file) == 0 && (!a->format->durable || fsync(fd) == 0);
     return fclose(file) == 0 && written;
 }
 
@@ -118,7 +116,8 @@ rdl_status archive_save(const archive *a, const char *path)
         (void)unlink(draft);
         return status;
     }
-    sync_folder_of(draft);
+    if (a->format->durable)
+        sync_folder_of(draft);
     return RDL_OK;
 }
 
@@ -129,20 +128,24 @@ static rdl_status read_file(archive *a, FILE *file, const char *path)
     if (fstat(fileno(file), &facts) != 0)
         return error_from_errno("cannot read %s", path);
     size_t got = S_ISREG(facts.st_mode) ? fread(&h, 1, sizeof h, file) : 0;
-    if (memcmp(h.magic, MAGIC, sizeof h.magic) != 0)
-        return error_set(RDL_BAD_CHECKPOINT, "%s is not a checkpoint of Roundel's actors", path);
-    if (got == sizeof h && h.version != VERSION)
-        return error_set(RDL_BAD_CHECKPOINT, "%s has version %llu, and this library reads %d", path,
-                         (unsigned long long)h.version, VERSION);
+    if (memcmp(h.magic, a->format->magic, sizeof h.magic) != 0)
+        return error_set(a->format->refusal, "%s is not %s", path, a->format->title);
+    if (got == sizeof h && h.version != a->format->version)
+        return error_set(a->format->refusal, "%s has version %llu, and this library reads %llu",
+                         path, (unsigned long long)h.version,
+                         (unsigned long long)a->format->version);
     if (got < sizeof h || h.bytes > (uint64_t)facts.st_size - sizeof h)
-        return error_set(RDL_BAD_CHECKPOINT, "%s is truncated, at %lld bytes", path,
+        return error_set(a->format->refusal, "%s is truncated, at %lld bytes", path,
                          (long long)facts.st_size);
+    if (h.bytes > a->format->most_bytes)
+        return error_set(a->format->refusal, "%s is too long: a %s has at most %zu bytes", path,
+                         a->format->noun, a->format->most_bytes);
     void *body = NULL;
     TRY(archive_grow(a, h.bytes, &body));
     if (fread(body, 1, h.bytes, file) != h.bytes)
         return error_from_errno("cannot read %s", path);
     if (a->size + sizeof h != (uint64_t)facts.st_size || checksum(a) != h.checksum)
-        return error_set(RDL_BAD_CHECKPOINT, "%s is damaged: its checksum or length is wrong",
+        return error_set(a->format->refusal, "%s is damaged: its checksum or length is wrong",
                          path);
     return RDL_OK;
 }

@@ -12,7 +12,7 @@ foreach(layer base reduce device algo link join exec federated actor comm)
   target_link_libraries(roundel PRIVATE roundel_${layer})
 endforeach()
 
-target_include_directories(roundel PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_include_directories(roundel PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 set_target_properties(roundel PROPERTIES VERSION ${PROJECT_VERSION}
                                          SOVERSION ${PROJECT_VERSION_MAJOR})
 # nodelete: the library's threads and fork handlers must outlive a dlclose().

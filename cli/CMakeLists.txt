@@ -29,7 +29,7 @@ endfunction()
 roundel_harness_may_use(hwloc "ranks are bound by splitting the CPU mask in order")
 roundel_harness_may_use(jansson "the benchmarks have no --json")
 
-add_library(roundel_commands OBJECT actors.c bench.c info.c main.c run.c startup.c)
+add_library(roundel_commands OBJECT actors.c bench.c info.c main.c run.c serve.c startup.c)
 roundel_add_handlers(roundel_commands actor_handlers.c)
 target_link_libraries(roundel_commands PUBLIC roundel_harness)
 

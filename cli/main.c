@@ -10,6 +10,7 @@ static const char *const help[] = {
     "  run     start a program as several ranks\n"
     "  bench   time and check the collectives\n"
     "  info    show the devices, features and settings\n"
+    "  serve   run a federated server\n"
     "\n"
     "`roundel COMMAND --help` says more. `roundel --version` prints the version.\n",
     NULL};
@@ -22,6 +23,7 @@ static const struct {
     {"run", "roundel run", command_run},
     {"bench", "roundel bench", command_bench},
     {"info", "roundel info", command_info},
+    {"serve", "roundel serve", command_serve},
 };
 
 static int dispatch(const char *name, args *line)
@@ -38,7 +40,7 @@ static int dispatch(const char *name, args *line)
 int main(int argc, char **argv)
 {
     if (argc < 2)
-        refuse("a command is needed: run, bench or info; see `roundel --help`");
+        refuse("a command is needed: run, bench, info or serve; see `roundel --help`");
     args line = {.next = argv + 1};
     args as_option = {.next = (char *[]){"--help", NULL}};
     if (parse_is_name(argv[1], "help") && argc > 2)

@@ -1,5 +1,6 @@
 /* What this build is, and what it can do on this machine. */
 #include "device/device.h"
+#include "federated/client.h"
 #include "join/net/network.h"
 #include "link/fabric.h"
 #include "reduce/reduce.h"
@@ -42,6 +43,8 @@ static feature feature_at(size_t index)
         return feature_unless("cuda", device_absence(RDL_DEVICE_CUDA), IN_STREAM_ORDER);
     case 5:
         return feature_unless("hip", device_absence(RDL_DEVICE_HIP), IN_STREAM_ORDER);
+    case 6:
+        return feature_unless("federated", federated_absence(), "a gRPC server and client");
     default:
         return (feature){.name = NULL};
     }

@@ -5,6 +5,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
+#include "comm/backend.h"
 #include "device/device.h"
 #include "reduce/reduce.h"
 
@@ -137,6 +138,8 @@ static rdl_status check_arguments(const communicator *comm, call *c)
         TRY(check_operator(comm, c));
     REQUIRE(c->root >= 0 && c->root < r->size, "the %s is %d, but the ranks are 0 to %d",
             call_is_message(c) ? "peer" : "root", c->root, r->size - 1);
+    if (call_is_message(c))
+        TRY(backend_require_native(comm, "send or receive"));
     REQUIRE(comm->device || !c->stream, "a host communicator takes no stream");
     if (c->kind == RDL_ALL_GATHER_V)
         TRY(check_offsets(c, r->size));

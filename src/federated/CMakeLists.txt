@@ -20,6 +20,8 @@ endif()
 if(missing)
   list(JOIN missing ", " missing)
   message(STATUS "Building without ${missing}: there is no federated server or back end")
+  target_sources(roundel_federated PRIVATE absent.c)
+  target_compile_definitions(roundel_federated PRIVATE "MISSING=\"${missing}\"")
   return()
 endif()
 
@@ -31,7 +33,12 @@ add_custom_command(OUTPUT ${generated}.c ${generated}.h DEPENDS federated.proto
 add_custom_target(federated_messages DEPENDS ${generated}.h)
 add_dependencies(roundel_federated federated_messages)
 
-target_sources(roundel_federated PRIVATE ${generated}.c message.c)
+target_sources(roundel_federated PRIVATE ${generated}.c channel.c channel_input.c channel_output.c
+  elements.c message.c
+  client/dialer.c client/executor.c client/plan.c client/session.c client/session_calls.c
+  client/start.c
+  server/blocks.c server/calls.c server/connections.c server/jobs.c server/rounds.c server/seats.c
+  server/server.c)
 target_include_directories(roundel_federated SYSTEM PRIVATE ${CMAKE_CURRENT_BINARY_DIR}
                            ${NGHTTP2_INCLUDE_DIR} ${PROTOBUF_C_INCLUDE_DIR})
 target_link_libraries(roundel_federated PUBLIC ${NGHTTP2_LIBRARY} ${PROTOBUF_C_LIBRARY})

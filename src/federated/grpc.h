@@ -42,6 +42,13 @@ typedef enum grpc_code {
 /* As error_set(), for functions that return what the other end is to hear. */
 #define grpc_error(code, ...) (error_note(__VA_ARGS__), (grpc_code)(code))
 
+#define GRPC_TRY(call)                                                                             \
+    do {                                                                                           \
+        grpc_code tried = (call);                                                                  \
+        if (tried != GRPC_OK)                                                                      \
+            return tried;                                                                          \
+    } while (0)
+
 const char *grpc_method_path(grpc_method method);
 const char *grpc_method_name(grpc_method method);
 grpc_method grpc_method_of(const uint8_t *path, size_t bytes);

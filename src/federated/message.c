@@ -142,10 +142,8 @@ grpc_code message_decode_request(const uint8_t *message, size_t bytes, request *
     size_t rest_bytes = 0;
     out->payload = NULL;
     out->payload_bytes = 0;
-    grpc_code code =
-        bytes ? lift_payload((reader){message, message + bytes}, out, rest, &rest_bytes) : GRPC_OK;
-    if (code != GRPC_OK)
-        return code;
+    if (bytes > 0)
+        GRPC_TRY(lift_payload((reader){message, message + bytes}, out, rest, &rest_bytes));
     Wire__Request *m = wire__request__unpack(NULL, rest_bytes, rest);
     if (!m)
         return malformed();

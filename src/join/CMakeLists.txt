@@ -1,7 +1,6 @@
-roundel_layer(join address.c address_choice.c attendance.c endpoint.c
-              call_text.c invitation.c journal.c
-              launcher.c launcher_kinds.c ledger.c snapshot.c
-              protocol.c rendezvous.c rendezvous_host.c roster.c segment.c socket.c)
+roundel_layer(join address.c address_choice.c attendance.c endpoint.c call_text.c invitation.c
+              journal.c launcher.c launcher_kinds.c ledger.c snapshot.c protocol.c rendezvous.c
+              rendezvous_host.c roster.c segment.c socket.c)
 
 if(TARGET OpenSSL::SSL)
   target_sources(roundel_join PRIVATE net/gossip.c net/greeting.c net/line.c net/lobby.c

@@ -8,12 +8,16 @@ set(specs group_identity config all_reduce broadcast all_gather all_gather_v red
           empty synchronize counts arguments system_error)
 
 list(TRANSFORM suites REPLACE "(.+)" "test_\\1.c" OUTPUT_VARIABLE suite_sources)
-add_executable(ranks main.c ${suite_sources}
+add_library(ranks_harness OBJECT
   harness/calls.c harness/check.c harness/coordinate.c harness/cuda_driver.c harness/failure.c
   harness/log.c harness/memory.c harness/network.c harness/proc.c harness/recorder.c
   harness/runner.c harness/supervisor.c harness/worker.c
   property/attempt.c property/float_mode.c property/oracle.c property/trial.c)
-target_link_libraries(ranks PRIVATE roundel ${CMOCKA_LIBRARY} Threads::Threads ${CMAKE_DL_LIBS} m)
+target_include_directories(ranks_harness PUBLIC . ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(ranks_harness PUBLIC roundel ${CMOCKA_LIBRARY} Threads::Threads
+                                           ${CMAKE_DL_LIBS} m)
+add_executable(ranks main.c ${suite_sources})
+target_link_libraries(ranks PRIVATE ranks_harness)
 
 list(TRANSFORM suites REPLACE "(.+)" "X(\\1)" OUTPUT_VARIABLE each_suite)
 list(JOIN each_suite " " each_suite)

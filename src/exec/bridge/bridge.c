@@ -45,7 +45,10 @@ static executor_view observe(executor *base)
 
 static void unblock(executor *base)
 {
-    bell_ring(&((bridge *)base)->worker_bell);
+    bridge *b = (bridge *)base;
+    bell_ring(&b->worker_bell);
+    if (b->host->ops->unblock)
+        b->host->ops->unblock(b->host);
 }
 
 static rdl_status synchronize(executor *base)

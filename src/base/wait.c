@@ -47,19 +47,23 @@ void clock_sleep(int64_t duration)
 void bell_ring(bell *b)
 {
     /* Sequentially consistent, like bell_listen(): a listener either reads the new count, or has
-     * set `wanted` in time for the exchange to see it. One that read the new count and then lost
-     * its `wanted` to the exchange is stopped from sleeping by the second increment. */
+     * set `wanted` in time to be seen here. One that read the new count and then lost its flag is
+     * stopped from sleeping by the second increment. */
     atomic_fetch_add(&b->rings, 1);
-    if (atomic_exchange(&b->wanted, 0)) {
-        atomic_fetch_add(&b->rings, 1);
-        (void)syscall(SYS_futex, &b->rings, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
-    }
+    if (!atomic_load(&b->wanted))
+        return;
+    /* A process that dies before its system call stays counted, so later rings make theirs. */
+    atomic_fetch_add(&b->wanted, BELL_WAKER);
+    atomic_fetch_and(&b->wanted, ~(uint32_t)BELL_SLEEPER);
+    atomic_fetch_add(&b->rings, 1);
+    (void)syscall(SYS_futex, &b->rings, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    atomic_fetch_sub(&b->wanted, BELL_WAKER);
 }
 
 uint32_t bell_listen(bell *b)
 {
     uint32_t heard = atomic_load(&b->rings);
-    atomic_store(&b->wanted, 1);
+    atomic_fetch_or(&b->wanted, BELL_SLEEPER);
     return heard;
 }
 

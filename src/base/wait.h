@@ -24,8 +24,13 @@ struct timespec clock_timespec(int64_t duration);
 /* Wakes sleepers in any process that maps it. All zeros is a valid bell. */
 typedef struct bell {
     _Atomic uint32_t rings;
-    _Atomic uint32_t wanted; /* someone may be asleep */
+    _Atomic uint32_t wanted; /* BELL_SLEEPER, plus a BELL_WAKER for each ring that is under way */
 } bell;
+
+enum {
+    BELL_SLEEPER = 1, /* someone may be asleep */
+    BELL_WAKER = 2
+};
 
 /* Wakes every sleeper. What the caller wrote before is visible to whoever sees the new count. */
 void bell_ring(bell *b);
@@ -39,7 +44,7 @@ void bell_sleep(bell *b, uint32_t heard, int64_t duration);
  * is just dozing off, and waiter_pause() keeps its first sleep short for that reason. */
 static inline void bell_nudge(bell *b)
 {
-    if (__builtin_expect(atomic_load_explicit(&b->wanted, memory_order_relaxed) != 0, 0))
+    if (__builtin_expect(atomic_load_explicit(&b->wanted, memory_order_relaxed) & BELL_SLEEPER, 0))
         bell_ring(b);
 }
 

@@ -50,6 +50,17 @@ TEST(a_ring_wakes_every_sleeper)
         assert_int_equal(pthread_join(sleepers[i], NULL), 0);
 }
 
+TEST(a_waker_that_died_does_not_deafen_the_bell)
+{
+    bell b = {0};
+    pthread_t sleeper;
+    assert_int_equal(pthread_create(&sleeper, NULL, sleep_until_rung, &b), 0);
+    clock_sleep(20 * MILLISECOND);
+    atomic_store(&b.wanted, BELL_WAKER); /* as just before its system call */
+    bell_ring(&b);
+    assert_int_equal(pthread_join(sleeper, NULL), 0);
+}
+
 static int hook_runs;
 
 static void count_run(void)
@@ -92,6 +103,7 @@ int main(void)
         cmocka_unit_test(a_silent_bell_sleeps_for_its_time),
         cmocka_unit_test(a_ring_between_listening_and_sleeping_is_heard),
         cmocka_unit_test(a_ring_wakes_every_sleeper),
+        cmocka_unit_test(a_waker_that_died_does_not_deafen_the_bell),
         cmocka_unit_test(a_long_wait_runs_the_hook_of_its_own_thread)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -160,9 +160,8 @@ static rdl_status admit(lobby *l, visitor **newcomer)
 }
 
 /* Once a dial is connected it may wait for good, as its peer may be stopped. */
-static visitor *time_out(lobby *l)
+static visitor *time_out(lobby *l, int64_t now)
 {
-    int64_t now = clock_now();
     for (visitor *v = l->visitors, *next = NULL; v; v = next) {
         next = v->next;
         if (!v->greeting.dialing && now - v->since > LONGEST_STAY_OF_A_STRANGER) {
@@ -179,6 +178,8 @@ static visitor *time_out(lobby *l)
 
 rdl_status lobby_next(lobby *l, visitor **greeted)
 {
+    /* Read before the sockets are: if this process is stopped in between, they were not silent. */
+    int64_t now = clock_now();
     /* A bounded turn, so that a flood of callers cannot keep the caller here. */
     struct epoll_event event;
     for (int turn = 0; turn < MOST_STRANGERS && epoll_wait(l->fd, &event, 1, 0) == 1; turn++) {
@@ -192,6 +193,6 @@ rdl_status lobby_next(lobby *l, visitor **greeted)
             return RDL_OK;
         visitor_free(v);
     }
-    *greeted = time_out(l);
+    *greeted = time_out(l, now);
     return RDL_OK;
 }

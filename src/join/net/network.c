@@ -167,6 +167,9 @@ static rdl_status reach_neighbours(network *net)
             wire *w = NULL;
             if (network_wire(net, peer, LANE_NEWS, &w) != RDL_OK)
                 return unreachable(net, peer, RDL_SYSTEM_ERROR, "is unreachable from");
+            /* A line that was reset is not dialled again, and the muster does not show it. */
+            if (roster_state(net->roster, peer) == MEMBER_DEAD)
+                return roster_fail_lost(net->roster, peer);
             awaited = w ? awaited : peer;
         }
         if (awaited < 0)

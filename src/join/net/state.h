@@ -12,7 +12,8 @@ typedef enum dial_state {
     DIAL_NONE,
     DIAL_WANTED,
     DIAL_RINGING,
-    DIAL_OVER /* the socket is there, or the peer's own call is on its way, or it is unreachable */
+    DIAL_OVER,    /* it succeeded, or the peer is unreachable */
+    DIAL_ANSWERED /* the peer's call was accepted */
 } dial_state;
 
 /* A lane to one peer: one socket, or as many as are striped. */

@@ -52,7 +52,7 @@ static rdl_status connect_socket(network *net, contact *c, greeting *g)
     network_lane lane = (network_lane)(g->lane / STRIPE_MOST_WIRES);
     channel *ch = &c->lanes[lane];
     c->fabric = g->dialing ? g->said.answer.fabric : g->said.claim.fabric;
-    ch->dials[g->lane % STRIPE_MOST_WIRES] = DIAL_OVER;
+    ch->dials[g->lane % STRIPE_MOST_WIRES] = g->dialing ? DIAL_OVER : DIAL_ANSWERED;
     ch->sockets[g->lane % STRIPE_MOST_WIRES] = g->wire;
     g->wire = NULL;
     return ++ch->socket_count == sockets_of(net, lane) ? complete_channel(net, c, lane) : RDL_OK;
@@ -68,6 +68,11 @@ static rdl_status take_call(network *net, greeting *g)
     contact *c = NULL;
     TRY(find_contact(net, g->peer, &c));
     const channel *ch = &c->lanes[lane];
+    if (ch->dials[number] == DIAL_ANSWERED) {
+        /* The peer never got the answer, and this end may have sent on that socket since. */
+        error_note("a new connection was reset");
+        return network_fail_cut(net, g->peer);
+    }
     bool exists = ch->sockets[number] || ch->socket_count == sockets_of(net, (network_lane)lane);
     bool accepted = !exists && !(ch->dials[number] == DIAL_RINGING && net->rank < g->peer);
     return greeting_answer(g, &net->own, accepted) && accepted ? connect_socket(net, c, g) : RDL_OK;
@@ -78,9 +83,12 @@ static void end_dial(network *net, contact *c, uint32_t lane, greeting_state sta
     dial_state *dial = &c->lanes[lane / STRIPE_MOST_WIRES].dials[lane % STRIPE_MOST_WIRES];
     if (*dial != DIAL_RINGING || state == GREETING_PENDING)
         return;
-    *dial = state == GREETING_DROPPED ? DIAL_WANTED : DIAL_OVER;
-    net->has_wanted_dials |= state == GREETING_DROPPED;
-    if (state != GREETING_DROPPED && state != GREETING_DECLINED)
+    /* A peer that declines has its own call on the way, but may die or leave before that is made.
+     */
+    bool again = state == GREETING_DROPPED || state == GREETING_DECLINED;
+    *dial = again ? DIAL_WANTED : DIAL_OVER;
+    net->has_wanted_dials |= again;
+    if (!again)
         (void)snprintf(c->unreachable, sizeof c->unreachable, "%s", rdl_last_error());
 }
 

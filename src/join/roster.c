@@ -206,7 +206,8 @@ rdl_status roster_fail_lost(roster *r, int rank)
     const member_identity *who = &r->members[named]->identity;
     error_note("rank %d (process %d%s%s)", named, who->pid, *who->host ? " on " : "", who->host);
     if (dead >= 0)
-        error_note("%s died", rdl_last_error());
+        error_note("%s died%s", rdl_last_error(),
+                   r->members[dead]->was_reset ? ", or its connection was reset" : "");
     else
         error_note("%s exited or destroyed the communicator while rank %d was waiting for it",
                    rdl_last_error(), r->rank);

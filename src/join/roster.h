@@ -56,6 +56,7 @@ typedef struct member {
     /* A robust mutex that a thread of the rank holds for as long as it is a member. The kernel
      * marks it when the process dies, whatever children it has forked. */
     pthread_mutex_t life;
+    bool was_reset; /* in a mirror: its death is inferred from a reset, which a network can make */
     rdl_status failure;
     char failure_text[ERROR_TEXT_BYTES];
 

@@ -68,11 +68,12 @@ static bool hear_journal(roster *r, int rank, const frame *f)
 static void mark_gone(network *net, contact *c, member_state state)
 {
     roster *r = net->roster;
-    line_close(&c->news);
     if (roster_state(r, c->rank) == MEMBER_PRESENT && !roster_is_near(r, c->rank)) {
         network_identify(net, c->rank);
+        r->members[c->rank]->was_reset = c->news.cause != 0;
         roster_mark(r, c->rank, state);
     }
+    line_close(&c->news);
     if (state == MEMBER_DEAD)
         bell_ring(&r->self->watchdog_bell);
 }

@@ -48,7 +48,10 @@ static void hear_rank(muster *m, int rank)
     while (line_receive(l, &f))
         attendance_hear(&m->roll, rank, pid, frame_is(&f, FRAME_VERDICT, &v, sizeof v) ? &v : NULL);
     if (l->ended)
-        attendance_hear(&m->roll, rank, pid, NULL);
+        attendance_fail(
+            &m->roll, error_set(RDL_PEER_LOST,
+                                "rank %d (process %d) died, gave up or was cut off during start-up",
+                                rank, pid));
 }
 
 static rdl_status seat_callers(network *net)

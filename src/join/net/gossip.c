@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <string.h>
 
 #include "join/journal.h"
@@ -102,18 +103,45 @@ static bool hear(network *net, contact *from, const frame *f)
     return true;
 }
 
+static bool is_neighbour(const network *net, int rank)
+{
+    int ahead = (rank - net->rank + net->size) % net->size;
+    for (int distance = 1; distance < net->size; distance *= GOSSIP_STRIDE)
+        if (distance == ahead || distance == net->size - ahead)
+            return true;
+    return false;
+}
+
+/* Neighbours finish their greetings during start-up. On any other line the dialer shows that it has
+ * the answer, by a roll call that asks nothing. */
+void gossip_open(const network *net, contact *with, wire *w, bool dialled)
+{
+    const uint64_t no_call = 0;
+    with->news.wire = w;
+    if (is_neighbour(net, with->rank))
+        return;
+    with->awaits_first_word = !dialled;
+    if (dialled)
+        line_send(&with->news, FRAME_ROLL_CALL, &no_call, sizeof no_call);
+}
+
 void gossip_hear(network *net, contact *from)
 {
     line *l = &from->news;
     frame f;
     (void)line_flush(l);
-    while (line_receive(l, &f))
+    for (; line_receive(l, &f); from->awaits_first_word = false)
         if (!hear(net, from, &f))
             (void)roster_fail(
                 net->roster,
                 error_set(RDL_MISMATCH, "rank %d has sent news that makes no sense", from->rank));
     if (!l->ended)
         return;
+    /* Whoever hears a farewell hangs up, and whoever leaves drops its dials without one. */
+    if (net->gossip.said_farewell || (from->awaits_first_word && l->cause != ETIMEDOUT)) {
+        line_close(l);
+        return;
+    }
     if (greeting_state_of(l->cause) == GREETING_DROPPED) {
         mark_gone(net, from, MEMBER_DEAD);
         return;
@@ -165,4 +193,5 @@ void gossip_say_farewell(network *net)
     uint64_t calls = journal_calls(net->roster, net->rank);
     gossip_tell(net);
     tell(net, NULL, FRAME_LEFT, &calls, sizeof calls);
+    net->gossip.said_farewell = true;
 }

@@ -26,7 +26,11 @@ typedef struct gossip {
     uint64_t calls_told;
     uint64_t roll_call; /* the highest call that has been asked about */
     uint64_t *counts;   /* by rank: 1 + the count that was last passed on, or 0 */
+    bool said_farewell;
 } gossip;
+
+/* Starts a new line, which this rank has dialled or answered. */
+void gossip_open(const struct network *net, struct contact *with, wire *w, bool dialled);
 
 /* Reads what has come on a contact's line. */
 void gossip_hear(struct network *net, struct contact *from);

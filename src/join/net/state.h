@@ -27,6 +27,7 @@ typedef struct channel {
 typedef struct contact {
     channel lanes[NETWORK_LANES];
     line news;
+    bool awaits_first_word; /* the peer dialled the line, and may have left before the answer */
     bool knows_of_failure;
     fabric_address fabric;
     char unreachable[128]; /* why, or empty */

@@ -34,7 +34,7 @@ static rdl_status complete_channel(network *net, contact *c, network_lane lane)
         return stripe_wire_open(ch->sockets, ch->socket_count, &ch->whole);
     if (lane == LANE_NEWS) {
         /* A line closes its wire when it ends, so this one is not kept here. */
-        c->news.wire = first;
+        gossip_open(net, c, first, ch->dials[0] != DIAL_ANSWERED);
         ch->sockets[0] = NULL;
         return RDL_OK;
     }

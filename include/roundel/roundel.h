@@ -14,8 +14,8 @@
  *
  * Every rank makes the same collective calls in the same order. A call that differs, a dead rank
  * and a timeout all fail the communicator on every rank. From then on each call returns that
- * error at once, and the communicator can only be destroyed. A failed call may have written to its
- * receive buffer, but never data from a call that differs.
+ * error at once, and the communicator can only be shrunk or destroyed. A failed call may have
+ * written to its receive buffer, but never data from a call that differs.
  *
  * Functions return RDL_OK or an error, which rdl_last_error() explains. Results come through the
  * last arguments. One thread at a time may make calls on a communicator; rdl_comm_abort(),
@@ -60,7 +60,8 @@ typedef enum rdl_status {
     RDL_NAME_IN_USE = 12, /* these four come from <roundel/actor.h> */
     RDL_NOT_FOUND = 13,
     RDL_HANDLER_FAILED = 14,
-    RDL_BAD_CHECKPOINT = 15
+    RDL_BAD_CHECKPOINT = 15,
+    RDL_REVOKED = 16
 } rdl_status;
 
 /* A fixed sentence about a status. */
@@ -259,7 +260,7 @@ RDL_API rdl_status rdl_comm_busy(rdl_comm *comm, bool *busy);
 
 /* Fails the communicator on every rank, which ends all waiting calls and frees all waiting streams.
  * That includes peers that are still finishing a call which this rank has finished. Needs no peer.
- * The communicator must still be destroyed. */
+ * This rank then takes no part in a shrink. The communicator must still be destroyed. */
 RDL_API rdl_status rdl_comm_abort(rdl_comm *comm);
 
 /* Waits for this rank's outstanding work, unless the communicator has failed, and frees it. It is
@@ -271,6 +272,41 @@ RDL_API rdl_status rdl_comm_destroy(rdl_comm *comm);
  * group, a request or a synchronize. Waits shorter than 20 ms never run it. An interpreter looks
  * for signals there, and ends the wait with rdl_comm_abort(). NULL removes the hook. */
 RDL_API void rdl_set_wait_hook(void (*hook)(void));
+
+/* ---- Recovery (docs/failures.md) ------------------------------------------------------------ */
+
+/* Each of these leaves the old communicator to be destroyed. A NULL `config` inherits. */
+
+/* As rdl_comm_abort(), but with RDL_REVOKED, and this rank stays for the shrink. */
+RDL_API rdl_status rdl_comm_revoke(rdl_comm *comm);
+
+/* Revokes `comm`, and makes a communicator of the ranks that call this, in their old order. All
+ * that succeed get the same one, whoever dies meanwhile. It waits for each rank that may be alive,
+ * up to the setting `shrink_timeout`, and leaves such ranks out only if the rest are a majority.
+ * After an error, other than a refusal of the call itself, this rank is out of the job. */
+RDL_API rdl_status rdl_comm_shrink(rdl_comm *comm, const rdl_config *config, rdl_comm **rest);
+
+/* Lists ranks in rising order, up to `capacity` of them; `count` gets how many there are. After a
+ * shrink of `comm`, they are those that it left out, the same on every rank. Before, they are those
+ * that this rank knows to be dead, or that its error names as lost. Never blocks. */
+RDL_API rdl_status rdl_comm_failed_ranks(rdl_comm *comm, int *ranks, int capacity, int *count);
+
+/* Makes a communicator of the listed ranks, in that order. They alone call this, with one list, and
+ * `comm` may have failed. Nothing is agreed: the list is the caller's word on who goes on. */
+RDL_API rdl_status rdl_comm_subset(rdl_comm *comm, const int *ranks, int count,
+                                   const rdl_config *config, rdl_comm **part);
+
+/* A collective call that waits for `least` newcomers, and admits up to `most` of those that are in
+ * rdl_comm_join(). They follow the old ranks in `grown`, which is NULL if `least` is 0 and none has
+ * come. They call at the `id` that any rank gives, or else at the one that the job last grew by or
+ * began with, or at its launcher's address. A timeout leaves `comm` as it was. */
+RDL_API rdl_status rdl_comm_grow(rdl_comm *comm, const rdl_unique_id *id, int least, int most,
+                                 const rdl_config *config, rdl_comm **grown);
+
+/* Waits for the job at `id`, or with NULL at the launcher's address, to admit this rank. Those that
+ * are admitted together are ordered by `key`. */
+RDL_API rdl_status rdl_comm_join(const rdl_unique_id *id, int key, rdl_device *device,
+                                 const rdl_config *config, rdl_comm **comm);
 
 /* ---- Collectives ---------------------------------------------------------------------------- */
 

@@ -13,7 +13,8 @@ enum {
 typedef enum call_purpose {
     CALL_FOR_USER,
     CALL_FOR_SPLIT,
-    CALL_FOR_OFFSETS
+    CALL_FOR_OFFSETS,
+    CALL_FOR_GROWTH
 } call_purpose;
 
 typedef struct call {

@@ -26,6 +26,7 @@ static const char *const status_texts[] = {
     [RDL_NOT_FOUND] = "nothing has that name",
     [RDL_HANDLER_FAILED] = "an actor's handler failed",
     [RDL_BAD_CHECKPOINT] = "the checkpoint is damaged, or does not fit",
+    [RDL_REVOKED] = "the communicator was revoked",
 };
 
 const char *rdl_status_text(rdl_status status)

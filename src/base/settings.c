@@ -57,6 +57,12 @@ static const setting table[] = {
     {KEY(warn_after, WARN_AFTER), SETTING_DURATION, "60s",
      "how long to wait before a warning lists the missing ranks, or never", .least = MILLISECOND,
      .most = FOREVER},
+    {KEY(shrink_timeout, SHRINK_TIMEOUT), SETTING_DURATION, "auto",
+     "how long a shrink waits for a rank that may be alive, if not as long as timeout",
+     .least = MILLISECOND, .most = FOREVER},
+    {KEY(join, JOIN), SETTING_SWITCH, "off",
+     "a communicator made from the environment joins a running job, as a replacement does",
+     .most = 1},
     {KEY(algorithm, ALGORITHM), SETTING_CHOICE, "auto",
      "direct, two_shot, tree, ring, broadcasts, doubling, halving, binary_tree or relay, for each "
      "host collective that has it",

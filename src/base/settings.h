@@ -46,6 +46,8 @@ enum {
 typedef struct settings {
     int64_t timeout; /* nanoseconds, or FOREVER */
     int64_t warn_after;
+    int64_t shrink_timeout; /* 0 is `timeout` */
+    int64_t join;
     int64_t algorithm; /* algorithm_choice */
     int64_t transport; /* transport_choice */
     int64_t backend;   /* backend_choice */

@@ -66,15 +66,15 @@ static rdl_status make_parts(void *context)
                           comm->host);
 }
 
-static rdl_status error_of_parent(void *context)
+static rdl_status interruption(void *context)
 {
-    const roster *parent = ((const assembly *)context)->request->parent;
-    return parent ? roster_error(parent) : RDL_OK;
+    const communicator_request *request = ((const assembly *)context)->request;
+    return request->interrupted ? request->interrupted(request->context) : RDL_OK;
 }
 
-static rdl_status error_of_parent_or_muster(void *context)
+static rdl_status interruption_or_error_of_muster(void *context)
 {
-    TRY(error_of_parent(context));
+    TRY(interruption(context));
     return network_interruption(((const assembly *)context)->comm->network);
 }
 
@@ -118,7 +118,7 @@ static rdl_status meet_on_host(assembly *a, const rendezvous_request *whole)
     executor_space device_space = {0, 0};
     TRY(assembly_check_host(comm->device, a->placement.hosts, a->placement.most_on_a_host));
     if (comm->network)
-        meeting.interrupted = error_of_parent_or_muster;
+        meeting.interrupted = interruption_or_error_of_muster;
     if (a->placement.hosts > 1)
         keep_to_host(a, &meeting);
     if (comm->device) {
@@ -145,6 +145,12 @@ static rdl_status meet_across_hosts(assembly *a, const rendezvous_request *meeti
     TRY(network_muster(meeting, &comm->network));
     a->placement = network_map_of(comm->network)->placement;
     TRY(network_start(comm->network, &comm->roster, meet_on_host(a, meeting)));
+    heritage *kept = &comm->lineage.heritage;
+    kept->home = network_address_of(comm->network, meeting->rank);
+    if (a->placement.hosts == 1 && !a->request->heritage.door) {
+        door_release(kept->door);
+        kept->door = NULL;
+    }
     if (a->placement.hosts == 1) {
         network_close(comm->network);
         comm->network = NULL;
@@ -164,8 +170,9 @@ rdl_status assembly_join(const communicator_request *request, communicator *comm
         .size = request->size,
         .settings = &for_start,
         .device = comm->device ? comm->device->uuid : NULL,
+        .door = &comm->lineage.heritage.door,
         .take_place = make_parts,
-        .interrupted = request->parent ? error_of_parent : NULL,
+        .interrupted = request->interrupted ? interruption : NULL,
         .context = &a,
     };
     if (networked) {

@@ -31,6 +31,7 @@ rdl_status communicator_create(const communicator_request *request, rdl_comm **h
     if (!comm)
         return error_no_memory("a communicator");
     *comm = (communicator){.device = request->device, .settings = *request->settings};
+    lineage_begin(&comm->lineage, &request->invitation, &request->heritage);
     rdl_status status = assembly_join(request, comm);
     if (status == RDL_OK)
         status = handle_open(comm, handle);
@@ -45,6 +46,38 @@ rdl_status communicator_create(const communicator_request *request, rdl_comm **h
              comm->device ? comm->device->info.name : "host memory",
              comm->roster.crowded ? ", with fewer cores than ranks" : "");
     return RDL_OK;
+}
+
+rdl_status communicator_inherit_settings(const communicator *comm, const rdl_config *config,
+                                         settings *resolved)
+{
+    const reduce_unit *unit = NULL;
+    *resolved = comm->settings;
+    if (config)
+        TRY(settings_resolve(config, resolved));
+    return host_vector_unit(resolved, &unit);
+}
+
+rdl_status communicator_gather(communicator *comm, call_purpose purpose, const void *own, void *all,
+                               size_t bytes)
+{
+    TRY(roster_error(&comm->roster));
+    task t = {
+        .call = {RDL_ALL_GATHER, RDL_UINT8, .purpose = purpose, .count = bytes, .send = own,
+                 .recv = all},
+    };
+    return comm->host->ops->run(comm->host, &t);
+}
+
+/* A rank often ends a communicator because it has heard of a death. */
+void communicator_end_by(communicator *comm, rdl_status status, const char *deed)
+{
+    roster *r = &comm->roster;
+    int dead = roster_find_dead(r);
+    (void)communicator_tell(
+        comm, dead >= 0 ? roster_fail_lost(r, dead)
+                        : roster_fail(
+                              r, error_set(status, "rank %d %s the communicator", r->rank, deed)));
 }
 
 void communicator_warn_untold(const communicator *comm)
@@ -68,6 +101,7 @@ rdl_status communicator_free(communicator *comm, rdl_status status)
         comm->host->ops->destroy(comm->host);
     if (comm->network)
         network_close(comm->network);
+    lineage_end(&comm->lineage);
     operators_free(&comm->operators);
     roster_close(&comm->roster);
     free(comm);

@@ -2,6 +2,7 @@
 #ifndef ROUNDEL_COMM_COMMUNICATOR_H
 #define ROUNDEL_COMM_COMMUNICATOR_H
 
+#include "comm/lineage.h"
 #include "comm/operators.h"
 #include "comm/watchdog.h"
 #include "exec/executor.h"
@@ -18,6 +19,7 @@ typedef struct communicator {
     operator_table operators;
     _Atomic bool error_was_told;
     settings settings;
+    lineage lineage;
 } communicator;
 
 typedef struct communicator_request {
@@ -27,12 +29,27 @@ typedef struct communicator_request {
     rdl_device *device;
     const settings *settings;
     int64_t start_timeout;
-    const roster *parent; /* of a split, or NULL */
+    const roster *parent; /* that it is made from, or NULL */
+    heritage heritage;    /* the communicator shares its door */
+    /* Asked now and then, if not NULL. An error ends the start-up. */
+    rdl_status (*interrupted)(void *context);
+    void *context;
 } communicator_request;
 
 /* Refuses what can be refused without any peer. */
 rdl_status communicator_check_request(const communicator_request *request);
 rdl_status communicator_create(const communicator_request *request, rdl_comm **handle);
+
+/* `config` may be NULL, for the settings of `comm`. */
+rdl_status communicator_inherit_settings(const communicator *comm, const rdl_config *config,
+                                         settings *resolved);
+
+/* An all-gather of a few bytes on the host, whatever the communicator's kind. */
+rdl_status communicator_gather(communicator *comm, call_purpose purpose, const void *own, void *all,
+                               size_t bytes);
+
+/* Fails the communicator with "rank N `deed` the communicator", unless a death is the news. */
+void communicator_end_by(communicator *comm, rdl_status status, const char *deed);
 
 /* Returns `status`, with its error text as it was. */
 rdl_status communicator_free(communicator *comm, rdl_status status);

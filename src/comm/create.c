@@ -20,6 +20,7 @@ rdl_status rdl_comm_create(const rdl_unique_id *id, int size, int rank, rdl_devi
                                     .settings = &resolved,
                                     .start_timeout = resolved.timeout};
     TRY(invitation_from_id(id, &resolved, size == 1, &request.invitation));
+    request.heritage = (heritage){.origin = ORIGIN_ID, .id = *id};
     return communicator_create(&request, comm);
 }
 
@@ -29,8 +30,12 @@ rdl_status rdl_comm_create_from_env(rdl_device *device, const rdl_config *config
     *comm = NULL;
     settings resolved;
     TRY(settings_resolve(config, &resolved));
-    communicator_request request = {
-        .device = device, .settings = &resolved, .start_timeout = resolved.timeout};
+    if (resolved.join)
+        return rdl_comm_join(NULL, 0, device, config, comm);
+    communicator_request request = {.device = device,
+                                    .settings = &resolved,
+                                    .start_timeout = resolved.timeout,
+                                    .heritage = {.origin = ORIGIN_LAUNCHER}};
     /* Ranks count their communicators alike, so what can be refused comes before the count. */
     request.size = 1;
     TRY(communicator_check_request(&request));

@@ -96,13 +96,8 @@ rdl_status rdl_comm_abort(rdl_comm *comm)
 {
     communicator *self = NULL;
     TRY(handle_visit(comm, &self));
-    roster *r = &self->roster;
-    /* A rank often aborts because it has heard of a death, and then that is the news. */
-    int dead = roster_find_dead(r);
-    (void)communicator_tell(
-        self, dead >= 0 ? roster_fail_lost(r, dead)
-                        : roster_fail(r, error_set(RDL_ABORTED, "rank %d aborted the communicator",
-                                                   r->rank)));
+    communicator_end_by(self, RDL_ABORTED, "aborted");
+    lineage_withdraw(&self->lineage, &self->roster);
     handle_end_visit(comm);
     return RDL_OK;
 }

@@ -3,24 +3,12 @@
 
 #include "comm/group.h"
 #include "comm/handle.h"
-#include "exec/host/host.h"
 #include "join/net/network.h"
-
-static rdl_status gather_on_host(communicator *comm, call_purpose purpose, const void *own,
-                                 void *all, size_t bytes)
-{
-    TRY(roster_error(&comm->roster));
-    task t = {
-        .call = {RDL_ALL_GATHER, RDL_UINT8, .purpose = purpose, .count = bytes, .send = own,
-                 .recv = all},
-    };
-    return comm->host->ops->run(comm->host, &t);
-}
 
 static rdl_status discover_offsets(communicator *comm, size_t count, size_t *offsets)
 {
     REQUIRE(offsets, "rdl_all_gather_offsets: `offsets` is NULL");
-    TRY(gather_on_host(comm, CALL_FOR_OFFSETS, &count, offsets + 1, sizeof count));
+    TRY(communicator_gather(comm, CALL_FOR_OFFSETS, &count, offsets + 1, sizeof count));
     offsets[0] = 0;
     for (int r = 0; r < comm->roster.size; r++)
         REQUIRE(!__builtin_add_overflow(offsets[r], offsets[r + 1], &offsets[r + 1]),
@@ -60,15 +48,17 @@ static rdl_status place_in_part(const wish *wishes, const roster *r, communicato
                               &request->invitation);
 }
 
+static rdl_status error_of_parent(void *parent)
+{
+    return roster_error(parent);
+}
+
 static rdl_status split(communicator *comm, wish own, const rdl_config *config, rdl_comm **part)
 {
     REQUIRE(own.color >= 0 || own.color == RDL_NO_COLOR,
             "the color is %d, but must be RDL_NO_COLOR or at least 0", own.color);
-    settings resolved = comm->settings;
-    if (config)
-        TRY(settings_resolve(config, &resolved));
-    const reduce_unit *unit = NULL;
-    TRY(host_vector_unit(&resolved, &unit));
+    settings resolved;
+    TRY(communicator_inherit_settings(comm, config, &resolved));
     network *net = comm->roster.network;
     TRY(invitation_make_id(net ? &network_map_of(net)->own : NULL, &own.id));
     wish *wishes = calloc((size_t)comm->roster.size, sizeof *wishes);
@@ -76,13 +66,15 @@ static rdl_status split(communicator *comm, wish own, const rdl_config *config, 
         return error_no_memory("a split");
     communicator_request request = {
         .device = comm->device, .settings = &resolved, .start_timeout = resolved.timeout};
-    rdl_status status = gather_on_host(comm, CALL_FOR_SPLIT, &own, wishes, sizeof own);
+    rdl_status status = communicator_gather(comm, CALL_FOR_SPLIT, &own, wishes, sizeof own);
     if (status == RDL_OK)
         status = place_in_part(wishes, &comm->roster, &request);
     free(wishes);
     if (status != RDL_OK || own.color == RDL_NO_COLOR)
         return status;
-    request.parent = &comm->roster;
+    request.parent = request.context = &comm->roster;
+    request.interrupted = error_of_parent;
+    request.heritage.home = comm->lineage.heritage.home;
     status = communicator_create(&request, part);
     /* The rest of the part may be waiting for this rank, and they watch the parent. */
     return status == RDL_OK ? RDL_OK : roster_fail_locally(&comm->roster, status);

@@ -102,7 +102,8 @@ static void fail_if_needed_rank_is_gone(roster *r, const executor_view *view)
 {
     for (int rank = 0; rank < r->size; rank++)
         if (roster_is_near(r, rank) && roster_state(r, rank) != MEMBER_PRESENT &&
-            has_not_called(r, rank, view))
+            (has_not_called(r, rank, view) ||
+             (rank == view->blocker && roster_state(r, rank) == MEMBER_DEAD)))
             (void)journal_fail_lost(r, rank);
 }
 

@@ -39,12 +39,11 @@ bool attendance_goes_on(attendance *a, bool listening, int64_t *until)
 {
     if (a->missing_count <= 0 || (a->failure != RDL_OK && !listening))
         return false;
-    if (a->failure == RDL_OK) {
-        /* Late ranks see an interruption for themselves. */
-        attendance_fail(a, protocol_interruption(a->request));
-        if (a->failure != RDL_OK)
-            return false;
-    }
+    /* Late ranks see an interruption for themselves. */
+    rdl_status interruption = protocol_interruption(a->request);
+    attendance_fail(a, interruption);
+    if (interruption != RDL_OK)
+        return false;
     int64_t now = clock_now();
     if (now > a->time->deadline) {
         time_out(a);

@@ -25,6 +25,8 @@ const char *journal_call_name(const call *c)
 {
     if (c->purpose == CALL_FOR_USER)
         return call_kinds[c->kind].name;
+    if (c->purpose == CALL_FOR_GROWTH)
+        return "grow";
     return c->purpose == CALL_FOR_SPLIT ? "split" : "all_gather_offsets";
 }
 

@@ -11,6 +11,9 @@
 #include "join/launcher.h"
 #include "join/net/network.h"
 
+#define LOOPBACK "127.0.0.1"
+#define FOR_NEWCOMERS UINT64_MAX /* in a name, where the launcher counts communicators */
+
 enum {
     ID_VERSION = 1,
     /* Below the ports that the kernel hands out by itself. */
@@ -77,6 +80,28 @@ static bool needs_network(const settings *resolved, bool one_host)
            (resolved->transport == TRANSPORT_AUTO && !one_host);
 }
 
+/* `host` has the port, and is every interface if the ranks were to share a host. */
+static rdl_status locate(invitation *job, address host, const settings *resolved, bool one_host)
+{
+    bool has_host = !address_is_any(&host);
+    job->networked = needs_network(resolved, one_host || !has_host);
+    job->exact = true;
+    job->port = host.port;
+    job->hosts[0] = host;
+    job->host_count = 1;
+    return job->networked && !has_host ? address_resolve(LOOPBACK, job->hosts, &job->host_count)
+                                       : RDL_OK;
+}
+
+rdl_status invitation_derive(const invitation *parent, uint64_t salt, address host,
+                             const settings *resolved, bool one_host, invitation *out)
+{
+    *out = (invitation){.name = {hash_add(parent->name[0], salt), hash_add(parent->name[1], salt)}};
+    memcpy(out->secret, parent->secret, sizeof out->secret);
+    host.port = (uint16_t)(FIRST_PORT + invitation_key(out) % PORTS);
+    return locate(out, host, resolved, one_host);
+}
+
 rdl_status invitation_from_id(const rdl_unique_id *id, const settings *resolved, bool one_host,
                               invitation *out)
 {
@@ -90,14 +115,7 @@ rdl_status invitation_from_id(const rdl_unique_id *id, const settings *resolved,
             ID_VERSION);
     *out = (invitation){.name = {contents.name[0], contents.name[1]}};
     memcpy(out->secret, contents.secret, sizeof contents.secret);
-    bool has_host = !address_is_any(&contents.host);
-    out->networked = needs_network(resolved, one_host || !has_host);
-    out->exact = true;
-    out->port = contents.host.port;
-    out->hosts[out->host_count++] = contents.host;
-    if (out->networked && !has_host)
-        return address_resolve("127.0.0.1", out->hosts, &out->host_count);
-    return RDL_OK;
+    return locate(out, contents.host, resolved, one_host);
 }
 
 /* A host often knows its own name by a loopback address, which says nothing of where the other
@@ -132,5 +150,53 @@ rdl_status invitation_from_launcher(const settings *resolved, invitation *out, i
     out->name[0] = job.job;
     out->name[1] = atomic_fetch_add(&communicators_made, 1);
     memcpy(out->secret, job.secret, strlen(job.secret));
+    return RDL_OK;
+}
+
+static void add_host(invitation *job, const address *host)
+{
+    for (int i = 0; i < job->host_count; i++)
+        if (memcmp(job->hosts[i].ip, host->ip, sizeof host->ip) == 0)
+            return;
+    job->host_count -= job->host_count == ADDRESS_MOST_A_NAME;
+    job->hosts[job->host_count++] = *host;
+}
+
+static rdl_status place_of_id(const rdl_unique_id *id, const settings *resolved, bool newcomer,
+                              invitation *out)
+{
+    launch other = {.port = 0};
+    TRY(invitation_from_id(id, resolved, false, out));
+    if (address_is_any(&out->hosts[0]))
+        return address_resolve(LOOPBACK, out->hosts, &out->host_count);
+    if (!newcomer || !*resolved->rendezvous)
+        return RDL_OK;
+    TRY(launcher_read_rendezvous(resolved->rendezvous, &other));
+    return address_resolve(other.host, out->hosts, &out->host_count);
+}
+
+/* The port alone names the job, so that a newcomer needs no launcher. The first host may have gone,
+ * and its name with it. */
+static rdl_status place_of_launcher(const settings *resolved, bool newcomer, invitation *out)
+{
+    launch job;
+    TRY(launcher_read_place(resolved, newcomer, &job));
+    *out = (invitation){.name = {job.port}, .port = job.port};
+    memcpy(out->secret, job.secret, strlen(job.secret));
+    if (find_rank_0(&job, out) != RDL_OK)
+        out->host_count = 0;
+    return RDL_OK;
+}
+
+rdl_status invitation_for_newcomers(const rdl_unique_id *id, const settings *resolved,
+                                    bool newcomer, invitation *out)
+{
+    TRY(id ? place_of_id(id, resolved, newcomer, out) : place_of_launcher(resolved, newcomer, out));
+    out->name[1] = FOR_NEWCOMERS;
+    if (!newcomer || (out->exact && address_is_loopback(&out->hosts[0])))
+        return RDL_OK;
+    address own;
+    TRY(address_choose(resolved->interface, &own));
+    add_host(out, &own);
     return RDL_OK;
 }

@@ -26,6 +26,16 @@ rdl_status invitation_make_id(const address *host, rdl_unique_id *id);
 rdl_status invitation_from_id(const rdl_unique_id *id, const settings *resolved, bool one_host,
                               invitation *out);
 
+/* For a communicator that ranks who share `parent` start without a word: the same `salt` gives the
+ * same invitation. Its rank 0 is at `host`. */
+rdl_status invitation_derive(const invitation *parent, uint64_t salt, address host,
+                             const settings *resolved, bool one_host, invitation *out);
+
+/* Where a running job admits newcomers (net/reception.h): at the address of `id`, or with NULL at
+ * the launcher's. A `newcomer` looks for the job on its own host too. */
+rdl_status invitation_for_newcomers(const rdl_unique_id *id, const settings *resolved,
+                                    bool newcomer, invitation *out);
+
 /* The same on every rank of a communicator, and different in others. */
 uint64_t invitation_key(const invitation *job);
 

@@ -39,7 +39,7 @@ static rdl_status read_endpoint(const char *name, const char *text, launch *out)
     return RDL_OK;
 }
 
-static rdl_status read_rendezvous(const char *rendezvous, launch *out)
+rdl_status launcher_read_rendezvous(const char *rendezvous, launch *out)
 {
     return *rendezvous
                ? read_endpoint("the setting `rendezvous` (ROUNDEL_RENDEZVOUS)", rendezvous, out)
@@ -57,7 +57,7 @@ static rdl_status read_master(const char *rendezvous, launch *out)
     out->port = (uint16_t)port;
     if (!*rendezvous && host)
         TRY(read_endpoint("MASTER_ADDR", host, out));
-    TRY(read_rendezvous(rendezvous, out));
+    TRY(launcher_read_rendezvous(rendezvous, out));
     out->job = hash_add(0, out->port);
     return RDL_OK;
 }
@@ -68,7 +68,7 @@ static rdl_status read_meeting_place(const launcher_kind *kind, const char *rend
         return read_master(rendezvous, out);
     kind->describe(out);
     out->port = (uint16_t)(FIRST_PORT + out->job % PORT_COUNT);
-    return read_rendezvous(rendezvous, out);
+    return launcher_read_rendezvous(rendezvous, out);
 }
 
 static rdl_status read_spread(const launcher_kind *kind, launch *out)
@@ -145,6 +145,18 @@ rdl_status launcher_read(const settings *resolved, launch *out)
             kind->describe ? "its launcher does not say where rank 0 is"
                            : "MASTER_ADDR is not set");
     return kind->describe && !*resolved->rendezvous ? check_usual_host(kind, out) : RDL_OK;
+}
+
+rdl_status launcher_read_place(const settings *resolved, bool newcomer, launch *out)
+{
+    const launcher_kind *kind = launcher_kind_find();
+    TRY(launcher_read(resolved, out));
+    if (kind && out->size > 1 && (!newcomer || kind->describe))
+        return RDL_OK;
+    REQUIRE(*resolved->rendezvous || launcher_variable("MASTER_PORT"),
+            "the job has no address for newcomers: give a unique id, or set ROUNDEL_RENDEZVOUS to "
+            "its HOST:PORT");
+    return read_master(resolved->rendezvous, out);
 }
 
 /* A lone task of srun or mpirun is often one of many, such as a node of a Ray cluster. */

@@ -23,6 +23,13 @@ rdl_status launcher_read(const settings *resolved, launch *out);
 /* For ranks that need not find each other. */
 rdl_status launcher_read_rank(int *rank, int *size);
 
+/* The same, with `host`, `port` and `secret` also for a job of one rank, and for a `newcomer` that
+ * no launcher has started. */
+rdl_status launcher_read_place(const settings *resolved, bool newcomer, launch *out);
+
+/* Sets `host`, and `port` if it is given, from the setting `rendezvous`, unless that is empty. */
+rdl_status launcher_read_rendezvous(const char *rendezvous, launch *out);
+
 /* Whether this process was started as part of a job that has one host. Quick, and never fails. */
 bool launcher_says_one_host(void);
 

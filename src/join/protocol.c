@@ -8,7 +8,7 @@
 #include "base/hash.h"
 #include "base/text.h"
 
-#define LOOK_FOR_INTERRUPTION (50 * MILLISECOND)
+#define LOOK_FOR_INTERRUPTION (10 * MILLISECOND)
 
 /* Pids repeat across containers, and the kernel's random bytes survive a fork; not both. */
 static uint64_t process_token(void)
@@ -55,7 +55,8 @@ rdl_status verdict_status(const verdict *v)
 {
     if (v->status == RDL_OK)
         return RDL_OK;
-    bool known = v->status > RDL_OK && v->status <= RDL_INTERNAL_ERROR;
+    bool known =
+        (v->status > RDL_OK && v->status <= RDL_INTERNAL_ERROR) || v->status == RDL_REVOKED;
     rdl_status status = known ? (rdl_status)v->status : RDL_INTERNAL_ERROR;
     return error_set(status, "%.*s", (int)sizeof v->text - 1,
                      *v->text ? v->text : rdl_status_text(status));

@@ -37,6 +37,7 @@ typedef struct hello {
 
 typedef struct verdict {
     int32_t status;
+    int32_t lost; /* as news: 1 + the rank whose loss it reports, or 0 */
     char text[ERROR_TEXT_BYTES];
 } verdict;
 

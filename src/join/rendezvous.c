@@ -41,14 +41,21 @@ static rdl_status call_rank_0(const rendezvous_request *request, patience *time,
 }
 
 /* At the deadline, asks rank 0 to end the start-up and say who is missing. */
-static rdl_status receive_verdict(int fd, const patience *time, socket_message *received)
+static rdl_status receive_verdict(const rendezvous_request *request, int fd, const patience *time,
+                                  socket_message *received)
 {
     verdict v;
-    if (!socket_receive(fd, &v, sizeof v, received, time->deadline)) {
-        int64_t extra = clock_deadline(TIME_TO_ANSWER);
-        (void)protocol_send_verdict(fd, RDL_TIMEOUT, extra);
-        if (!socket_receive(fd, &v, sizeof v, received, extra))
+    patience left = {time->deadline, FOREVER};
+    bool asked = false;
+    while (!socket_receive(fd, &v, sizeof v, received, protocol_next_look(request, &left))) {
+        TRY(protocol_interruption(request));
+        if (clock_now() < left.deadline)
+            continue;
+        if (asked)
             return error_set(RDL_TIMEOUT, "start-up timed out: rank 0 does not answer");
+        asked = true;
+        left.deadline = clock_deadline(TIME_TO_ANSWER);
+        (void)protocol_send_verdict(fd, RDL_TIMEOUT, left.deadline);
     }
     if (received->bytes == sizeof v && v.status == RDL_OK && !received->files_lost)
         return RDL_OK;
@@ -68,7 +75,7 @@ static rdl_status receive_files(const rendezvous_request *request, int fd, const
     rdl_status status = RDL_OK;
     for (int rank = -1; rank < r->size && status == RDL_OK;) {
         socket_message received;
-        TRY(receive_verdict(fd, time, &received));
+        TRY(receive_verdict(request, fd, time, &received));
         for (int i = 0; i < received.file_count && rank < r->size && status == RDL_OK;
              i++, rank++) {
             if (rank < 0)
@@ -93,7 +100,7 @@ static rdl_status be_guest(const rendezvous_request *request, const hello *own, 
     TRY(request->take_place(request->context));
     (void)protocol_send_verdict(fd, RDL_OK, time->deadline);
     socket_message received;
-    TRY(receive_verdict(fd, time, &received));
+    TRY(receive_verdict(request, fd, time, &received));
     socket_close_files(&received);
     return RDL_OK;
 }

@@ -22,6 +22,8 @@ typedef struct rendezvous_request {
     const unsigned char *device; /* its 16-byte uuid, or NULL for a host communicator */
     size_t payload_bytes;        /* see roster.payload and segment.local */
     size_t local_bytes;
+    struct door *
+        *door; /* across hosts: the rank's door (net/door.h), which is made if it is NULL */
     /* Runs between the two rounds, once the roster is there. */
     rdl_status (*take_place)(void *context);
     /* Asked now and then, if not NULL. An error ends the start-up. */

@@ -110,7 +110,7 @@ void roster_close(roster *r)
     *r = (roster){0};
 }
 
-static void wake_everyone(roster *r)
+void roster_wake_everyone(roster *r)
 {
     for (int rank = 0; rank < r->size; rank++)
         if (roster_is_near(r, rank))
@@ -121,7 +121,7 @@ void roster_mark(roster *r, int rank, member_state state)
 {
     uint32_t present = MEMBER_PRESENT;
     if (atomic_compare_exchange_strong(&r->members[rank]->state, &present, state))
-        wake_everyone(r);
+        roster_wake_everyone(r);
 }
 
 void roster_hold_life(roster *r)
@@ -172,7 +172,18 @@ rdl_status roster_error(const roster *r)
     return error_set(m->failure, "%s", m->failure_text);
 }
 
+int roster_lost(const roster *r)
+{
+    uint32_t failed_by = atomic_load_explicit(&r->page->failed_by, memory_order_acquire);
+    return failed_by ? r->page->members[failed_by - 1].failure_lost - 1 : -1;
+}
+
 rdl_status roster_fail(roster *r, rdl_status status)
+{
+    return roster_fail_naming(r, status, -1);
+}
+
+rdl_status roster_fail_naming(roster *r, rdl_status status, int lost)
 {
     /* Each rank writes its own text before it competes, so that one which dies here blocks nobody.
      * The lock keeps the rank's own threads from rewriting a text that has won. */
@@ -181,12 +192,13 @@ rdl_status roster_fail(roster *r, rdl_status status)
     (void)pthread_mutex_lock(&writing);
     if (!roster_has_failed(r)) {
         r->self->failure = status;
+        r->self->failure_lost = lost + 1;
         (void)snprintf(r->self->failure_text, ERROR_TEXT_BYTES, "%s", rdl_last_error());
         (void)atomic_compare_exchange_strong(&r->page->failed_by, &nobody,
                                              (uint32_t)roster_seat(r, r->rank) + 1);
     }
     (void)pthread_mutex_unlock(&writing);
-    wake_everyone(r);
+    roster_wake_everyone(r);
     for (int rank = 0; rank < r->size; rank++)
         if (roster_is_near(r, rank))
             bell_ring(&r->members[rank]->watchdog_bell);
@@ -211,5 +223,5 @@ rdl_status roster_fail_lost(roster *r, int rank)
     else
         error_note("%s exited or destroyed the communicator while rank %d was waiting for it",
                    rdl_last_error(), r->rank);
-    return roster_fail(r, RDL_PEER_LOST);
+    return roster_fail_naming(r, RDL_PEER_LOST, named);
 }

@@ -13,12 +13,15 @@
 #include "base/error.h"
 #include "base/wait.h"
 #include "join/segment.h"
+#include "join/stance.h"
 
 enum {
     ROSTER_MAX_RANKS = 4096,
     ROSTER_MAX_RANKS_A_HOST = 1024,
     JOURNAL_ENTRIES = 1024
 };
+
+_Static_assert(ROSTER_MAX_RANKS <= 64 * RANK_SET_WORDS, "a rank_set holds any rank");
 
 typedef enum member_state {
     MEMBER_PRESENT,
@@ -58,7 +61,10 @@ typedef struct member {
     pthread_mutex_t life;
     bool was_reset; /* in a mirror: its death is inferred from a reset, which a network can make */
     rdl_status failure;
+    int failure_lost; /* 1 + the rank whose loss the failure reports, or 0 */
     char failure_text[ERROR_TEXT_BYTES];
+    _Atomic bool withdrawn; /* it will be in no successor of this communicator */
+    shared_stance stance;
 
     alignas(2 * CACHE_LINE) _Atomic uint64_t calls;
     alignas(CACHE_LINE) journal_entry journal[JOURNAL_ENTRIES];
@@ -146,6 +152,9 @@ void roster_hold_life(roster *r);
 void roster_drop_life(roster *r);
 void roster_leave(roster *r);
 
+/* Those of this host. */
+void roster_wake_everyone(roster *r);
+
 /* Notes that a rank is gone, unless that is known, and wakes those of this host. */
 void roster_mark(roster *r, int rank, member_state state);
 
@@ -164,7 +173,14 @@ rdl_status roster_error(const roster *r);
  * wakes every rank. Returns roster_error(). */
 rdl_status roster_fail(roster *r, rdl_status status);
 
-/* The same for a failure of this rank's own, such as a driver's error: the text names the rank. */
+/* The same, where the text reports the loss of the rank `lost`, unless that is -1. */
+rdl_status roster_fail_naming(roster *r, rdl_status status, int lost);
+
+/* The rank whose loss the shared error reports, or -1. */
+int roster_lost(const roster *r);
+
+/* As roster_fail(), for a failure of this rank's own, such as a driver's error: the text names the
+ * rank. */
 rdl_status roster_fail_locally(roster *r, rdl_status status);
 
 /* The same because `rank` has died or left. */

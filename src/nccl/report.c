@@ -81,6 +81,7 @@ static ncclResult_t code_for(rdl_status status)
     case RDL_PEER_LOST:
     case RDL_TIMEOUT:
     case RDL_ABORTED:
+    case RDL_REVOKED:
         return ncclRemoteError;
     default:
         return ncclInternalError;

@@ -1,5 +1,5 @@
 set(behaviours communicators groups messages requests streams buffers resources results
-               deaths mismatches timeouts aborts endings startup)
+               deaths mismatches timeouts aborts endings startup shrinks growth)
 if(TARGET OpenSSL::SSL)
   list(APPEND behaviours bridge)
 endif()

@@ -161,9 +161,12 @@ static void await_running_kernel(device_executor *x)
         LEAST_GRACE + (int64_t)relaxed(&x->most_bytes) / BYTES_A_NANOSECOND * 2 * x->size;
     while (first_absent_follower(x) < 0 && !READ(x->table->seats[x->rank].flag.aborted)) {
         uint64_t conduct = READ(x->table->conduct);
-        bool works = conduct == TEAM_WORKING && roster_state(x->base.roster, LEADER) != MEMBER_DEAD;
+        /* A GPU goes on for a moment without its process. */
+        bool died = x->device->info.kind == RDL_DEVICE_CPU &&
+                    roster_state(x->base.roster, LEADER) == MEMBER_DEAD;
         int64_t waited = clock_now() - start;
-        if (conduct == TEAM_HALTED || waited > MOST_GRACE || (waited > grace && !works))
+        if (conduct == TEAM_HALTED || died || waited > MOST_GRACE ||
+            (waited > grace && conduct != TEAM_WORKING))
             return;
         clock_sleep(MILLISECOND);
     }

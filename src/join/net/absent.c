@@ -1,22 +1,34 @@
-/* Stands in for this folder in a build without OpenSSL. No network is ever made, so only the first
- * two functions are reached. */
+/* Stands in for this folder in a build without OpenSSL. No network is ever made, so the
+ * functions that would make one refuse, and the rest have nothing to work on. */
+#include "join/net/door.h"
 #include "join/net/network.h"
+#include "join/net/reception.h"
 
 const char *network_absence(void)
 {
     return "it was built without OpenSSL, which ranks on different hosts need";
 }
 
-rdl_status network_muster(const rendezvous_request *request, network **made)
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+/* NOLINTBEGIN(misc-unused-parameters,readability-non-const-parameter) */
+
+static rdl_status refuse(void)
 {
-    (void)request;
-    *made = NULL;
     return error_set(RDL_UNSUPPORTED, "this Roundel has no network transport: %s",
                      network_absence());
 }
 
-#pragma GCC diagnostic ignored "-Wunused-parameter"
-/* NOLINTBEGIN(misc-unused-parameters) */
+rdl_status network_muster(const rendezvous_request *request, network **made)
+{
+    *made = NULL;
+    return refuse();
+}
+
+rdl_status petition_open(const rendezvous_request *request, int32_t key, petition **opened,
+                         admission *a)
+{
+    return refuse();
+}
 
 const network_map *network_map_of(const network *net)
 {
@@ -55,4 +67,92 @@ void network_close(network *net)
 {
 }
 
-/* NOLINTEND(misc-unused-parameters) */
+address network_address_of(const network *net, int rank)
+{
+    return (address){.port = 0};
+}
+
+door *door_share(door *d)
+{
+    return NULL;
+}
+
+void door_release(door *d)
+{
+}
+
+void door_shut(door *d)
+{
+}
+
+rdl_status doorstep_open(network *net, door *d, uint64_t predecessor, doorstep **opened)
+{
+    return refuse();
+}
+
+void doorstep_close(doorstep *s)
+{
+}
+
+void doorstep_publish(doorstep *s, const stance *own)
+{
+}
+
+rdl_status doorstep_serve(doorstep *s)
+{
+    return refuse();
+}
+
+sighting doorstep_look(doorstep *s, int rank, stance *seen)
+{
+    return SIGHTING_UNREACHABLE;
+}
+
+void doorstep_wait(doorstep *s, int64_t duration)
+{
+}
+
+rdl_status reception_open(const invitation *job, const settings *resolved, const address *home,
+                          reception **opened)
+{
+    return refuse();
+}
+
+void reception_close(reception *r)
+{
+}
+
+rdl_status reception_poll(reception *r, int64_t duration, int32_t keys[RECEPTION_MOST_WAITING],
+                          int *count)
+{
+    return refuse();
+}
+
+void reception_admit(reception *r, int index, const admission *a)
+{
+}
+
+rdl_status reception_check(reception *r)
+{
+    return refuse();
+}
+
+void reception_confirm(reception *r)
+{
+}
+
+void petition_close(petition *p)
+{
+}
+
+rdl_status petition_check(petition *p)
+{
+    return refuse();
+}
+
+rdl_status petition_await_verdict(petition *p)
+{
+    return refuse();
+}
+
+/* NOLINTEND(misc-unused-parameters,readability-non-const-parameter) */

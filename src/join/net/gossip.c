@@ -91,7 +91,8 @@ static bool hear(network *net, contact *from, const frame *f)
         pass_count(net, from, count);
     } else if (frame_is(f, FRAME_VERDICT, &failure, sizeof failure) && failure.status != RDL_OK) {
         from->knows_of_failure = true;
-        (void)roster_fail(net->roster, verdict_status(&failure));
+        int lost = failure.lost > 0 && failure.lost <= net->size ? failure.lost - 1 : -1;
+        (void)roster_fail_naming(net->roster, verdict_status(&failure), lost);
     } else if (frame_is(f, FRAME_ROLL_CALL, &number, sizeof number)) {
         pass_roll_call(net, from, number);
     } else if (frame_is(f, FRAME_LEFT, &number, sizeof number)) {
@@ -180,6 +181,7 @@ void gossip_tell(network *net)
     if (!roster_has_failed(net->roster))
         return;
     verdict failure = verdict_of(roster_error(net->roster));
+    failure.lost = roster_lost(net->roster) + 1;
     for (contact *c = net->contact_list; c; c = c->next) {
         if (c->news.wire && !c->knows_of_failure) {
             line_send(&c->news, FRAME_VERDICT, &failure, sizeof failure);

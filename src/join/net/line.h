@@ -14,7 +14,10 @@ typedef enum frame_kind {
     FRAME_JOURNAL, /* news: gossip.h */
     FRAME_LEFT,
     FRAME_ROLL_CALL,
-    FRAME_COUNT
+    FRAME_COUNT,
+    FRAME_STANCE,   /* door.h */
+    FRAME_PETITION, /* reception.h */
+    FRAME_ADMISSION
 } frame_kind;
 
 typedef struct frame {

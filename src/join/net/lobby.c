@@ -43,15 +43,16 @@ void lobby_stop_listening(lobby *l)
     if (l->listener < 0)
         return;
     (void)epoll_ctl(l->fd, EPOLL_CTL_DEL, l->listener, NULL);
-    tcp_close(l->listener);
+    if (!l->borrowed)
+        tcp_close(l->listener);
     l->listener = -1;
 }
 
-rdl_status lobby_listen(lobby *l, address *where, bool *taken)
+rdl_status lobby_bind(address *where, int *listener, bool *taken)
 {
-    l->listener = endpoint_listen(where);
-    *taken = l->listener < 0 && errno == EADDRINUSE && where->port != 0;
-    if (l->listener < 0) {
+    *listener = endpoint_listen(where);
+    *taken = *listener < 0 && errno == EADDRINUSE && where->port != 0;
+    if (*listener < 0) {
         int cause = errno;
         char text[ADDRESS_TEXT_BYTES];
         address_format(where, text);
@@ -63,8 +64,21 @@ rdl_status lobby_listen(lobby *l, address *where, bool *taken)
                              text);
         return *taken ? RDL_OK : error_from_errno("cannot listen on %s", text);
     }
-    where->port = endpoint_own_address(l->listener).port;
-    return watch(l, l->listener, NULL);
+    where->port = endpoint_own_address(*listener).port;
+    return RDL_OK;
+}
+
+rdl_status lobby_listen(lobby *l, address *where, bool *taken)
+{
+    TRY(lobby_bind(where, &l->listener, taken));
+    return *taken ? RDL_OK : watch(l, l->listener, NULL);
+}
+
+rdl_status lobby_borrow(lobby *l, int listener)
+{
+    l->listener = listener;
+    l->borrowed = true;
+    return watch(l, listener, NULL);
 }
 
 void visitor_free(visitor *v)

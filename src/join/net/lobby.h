@@ -18,6 +18,7 @@ typedef struct visitor {
 typedef struct lobby {
     int fd; /* readable when lobby_next() has something to do */
     int listener;
+    bool borrowed; /* the listener */
     const credentials *own;
     visitor *visitors; /* the latest first */
     int stranger_count;
@@ -28,6 +29,11 @@ void lobby_close(lobby *l);
 
 /* With port 0 it picks one, and writes that to `where`. `*taken` says that the port is in use. */
 rdl_status lobby_listen(lobby *l, address *where, bool *taken);
+
+/* The same in two steps, for a listener that outlives its lobbies. */
+rdl_status lobby_bind(address *where, int *listener, bool *taken);
+rdl_status lobby_borrow(lobby *l, int listener);
+
 void lobby_stop_listening(lobby *l);
 
 /* Sets `*state` to GREETING_PENDING, or to why the call has already ended. */

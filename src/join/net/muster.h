@@ -25,11 +25,13 @@ typedef struct application {
     uint64_t machine; /* equal for ranks that share cores */
     uint64_t host;    /* equal for ranks that are to share memory */
     address listens;
+    uint16_t door;
 } application;
 
 typedef struct listing {
     address listens;
-    uint16_t crowded;
+    uint16_t door; /* a port at the same address */
+    int32_t crowded;
     int32_t host; /* numbered from 0, in the order of their first ranks */
     int32_t pid;
 } listing;
@@ -59,7 +61,13 @@ typedef struct muster {
 } muster;
 
 /* Tries once, or until the deadline, to open `lines[0]` to a rank 0 on the first `ports`. */
-rdl_status muster_call(struct network *net, int ports, bool once);
+rdl_status muster_call(muster *m, int ports, bool once);
+
+/* Waits for rank 0's next frame on that line. */
+rdl_status muster_await_frame(muster *m, frame *f);
+
+/* Listens at `where` on the first free one of the ports after `port`. `*taken` were not free. */
+rdl_status muster_listen(lobby *hall, address where, uint16_t port, int *taken);
 
 /* Each gives the network its directory. */
 rdl_status muster_as_guest(struct network *net);

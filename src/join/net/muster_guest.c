@@ -22,7 +22,7 @@ typedef struct search {
     char where[ADDRESS_TEXT_BYTES + 64];
 } search;
 
-static rdl_status hear_dial(network *net, search *s, int tag, greeting_state state)
+static rdl_status hear_dial(muster *m, search *s, int tag, greeting_state state)
 {
     s->ringing[tag] = state == GREETING_PENDING;
     if (state == GREETING_ABSENT || state == GREETING_DROPPED)
@@ -32,7 +32,7 @@ static rdl_status hear_dial(network *net, search *s, int tag, greeting_state sta
         s->refusal = verdict_of(
             error_set(RDL_INVALID_USAGE, "cannot join rank 0 %s: %s", s->where, rdl_last_error()));
     }
-    if (state == GREETING_UNREACHABLE && clock_now() - s->answered_at > net->own.heartbeat / 2)
+    if (state == GREETING_UNREACHABLE && clock_now() - s->answered_at > m->hall.own->heartbeat / 2)
         return error_set(RDL_SYSTEM_ERROR,
                          "rank 0 %s is unreachable: %s (ROUNDEL_RENDEZVOUS and ROUNDEL_INTERFACE "
                          "are the environment variables that bear on it)",
@@ -40,23 +40,22 @@ static rdl_status hear_dial(network *net, search *s, int tag, greeting_state sta
     return RDL_OK;
 }
 
-static rdl_status dial_all(network *net, search *s)
+static rdl_status dial_all(muster *m, search *s)
 {
-    const invitation *job = &net->muster.request->invitation;
+    const invitation *job = &m->request->invitation;
     for (int tag = 0; tag < job->host_count * s->ports; tag++) {
         address to = job->hosts[tag / s->ports];
         to.port = (uint16_t)(job->port + 1 + tag % s->ports);
         greeting_state state = GREETING_PENDING;
         if (!s->ringing[tag])
-            TRY(lobby_dial(&net->muster.hall, &to, 0, MUSTER_LANE, tag, &state));
-        TRY(hear_dial(net, s, tag, state));
+            TRY(lobby_dial(&m->hall, &to, 0, MUSTER_LANE, tag, &state));
+        TRY(hear_dial(m, s, tag, state));
     }
     return RDL_OK;
 }
 
-static rdl_status hear_dials(network *net, search *s, int64_t until)
+static rdl_status hear_dials(muster *m, search *s, int64_t until)
 {
-    muster *m = &net->muster;
     while (!m->lines[0].wire) {
         visitor *v = NULL;
         TRY(lobby_next(&m->hall, &v));
@@ -67,7 +66,7 @@ static rdl_status hear_dials(network *net, search *s, int64_t until)
             (void)ppoll(&(struct pollfd){.fd = m->hall.fd, .events = POLLIN}, 1, &left, NULL);
             continue;
         }
-        rdl_status status = hear_dial(net, s, v->tag, v->greeting.state);
+        rdl_status status = hear_dial(m, s, v->tag, v->greeting.state);
         if (v->greeting.state == GREETING_ACCEPTED) {
             m->lines[0].wire = v->greeting.wire;
             v->greeting.wire = NULL;
@@ -78,9 +77,8 @@ static rdl_status hear_dials(network *net, search *s, int64_t until)
     return RDL_OK;
 }
 
-rdl_status muster_call(network *net, int ports, bool once)
+rdl_status muster_call(muster *m, int ports, bool once)
 {
-    muster *m = &net->muster;
     const invitation *job = &m->request->invitation;
     int64_t start = clock_now();
     search s = {.ports = ports, .answered_at = start};
@@ -91,8 +89,8 @@ rdl_status muster_call(network *net, int ports, bool once)
     for (;;) {
         int64_t pause = FIRST_RETRY + (clock_now() - start) / 4;
         pause = once ? LOOK_FOR_A_TWIN : pause < LONGEST_RETRY ? pause : LONGEST_RETRY;
-        TRY(dial_all(net, &s));
-        TRY(hear_dials(net, &s, clock_deadline(pause)));
+        TRY(dial_all(m, &s));
+        TRY(hear_dials(m, &s, clock_deadline(pause)));
         if (once || m->lines[0].wire)
             return RDL_OK;
         if (s.refused_at && clock_now() - s.refused_at > LOOK_BEYOND_A_REFUSAL)
@@ -113,7 +111,7 @@ static rdl_status lost_rank_0(void)
 }
 
 /* At the deadline, asks rank 0 to end the start-up and say who is missing. */
-static rdl_status await_frame(muster *m, frame *f)
+rdl_status muster_await_frame(muster *m, frame *f)
 {
     line *l = &m->lines[0];
     bool asked = false;
@@ -148,7 +146,7 @@ rdl_status muster_as_guest(network *net)
 {
     muster *m = &net->muster;
     if (!m->lines[0].wire)
-        TRY(muster_call(net, MUSTER_PORTS, false));
+        TRY(muster_call(m, MUSTER_PORTS, false));
     lobby_close(&m->hall);
     if (address_is_any(&m->own.listens)) {
         uint16_t port = m->own.listens.port;
@@ -157,7 +155,7 @@ rdl_status muster_as_guest(network *net)
     }
     line_send(&m->lines[0], FRAME_APPLICATION, &m->own, sizeof m->own);
     frame f;
-    TRY(await_frame(m, &f));
+    TRY(muster_await_frame(m, &f));
     if (frame_is(&f, FRAME_DIRECTORY, net->directory, directory_bytes(net->size)))
         return RDL_OK;
     TRY(read_verdict(&f));
@@ -186,7 +184,7 @@ rdl_status muster_guest_finish(network *net, rdl_status so_far)
     /* Rank 0 may know the first cause, of which this rank's failure is only an effect. */
     if (so_far != RDL_OK)
         m->time.deadline = clock_deadline(TIME_TO_ANSWER);
-    rdl_status status = await_frame(m, &f);
+    rdl_status status = muster_await_frame(m, &f);
     if (status == RDL_TIMEOUT && so_far != RDL_OK)
         return verdict_status(&own);
     TRY(status);

@@ -111,22 +111,19 @@ static rdl_status end_round(network *net)
     return attendance_result(&m->roll);
 }
 
-/* `*taken` is the number of ports before the one that it got. */
-static rdl_status listen_for_ranks(muster *m, int *taken)
+rdl_status muster_listen(lobby *hall, address where, uint16_t port, int *taken)
 {
-    const invitation *job = &m->request->invitation;
     for (*taken = 0; *taken < MUSTER_PORTS; ++*taken) {
-        address where = job->exact ? job->hosts[0] : (address){.port = 0};
-        where.port = (uint16_t)(job->port + 1 + *taken);
+        where.port = (uint16_t)(port + 1 + *taken);
         bool in_use = false;
-        TRY(lobby_listen(&m->hall, &where, &in_use));
+        TRY(lobby_listen(hall, &where, &in_use));
         if (!in_use)
             return RDL_OK;
     }
     return error_set(RDL_SYSTEM_ERROR,
-                     "rank 0 cannot listen: ports %d to %d are all in use (MASTER_PORT and "
-                     "ROUNDEL_RENDEZVOUS are the environment variables that bear on it)",
-                     job->port + 1, job->port + MUSTER_PORTS);
+                     "cannot listen for other ranks: ports %d to %d are all in use (MASTER_PORT "
+                     "and ROUNDEL_RENDEZVOUS are the environment variables that bear on it)",
+                     port + 1, port + MUSTER_PORTS);
 }
 
 /* Where the other hosts have found this one. */
@@ -157,7 +154,8 @@ static listing list_rank(const network *net, int rank, const address *here, int 
 {
     const application *all = net->muster.applications;
     const listing *listed = net->directory->ranks;
-    listing l = {.listens = all[rank].listens, .pid = all[rank].hello.identity.pid};
+    listing l = {
+        .listens = all[rank].listens, .door = all[rank].door, .pid = all[rank].hello.identity.pid};
     /* A rank beside rank 0 has seen only loopback. It listens on every interface unless told. */
     if (address_is_any(&l.listens) ||
         (address_is_loopback(&l.listens) && !*net->muster.request->settings->interface))
@@ -195,13 +193,15 @@ rdl_status muster_as_host(network *net)
 {
     muster *m = &net->muster;
     int taken = 0;
-    TRY(listen_for_ranks(m, &taken));
+    const invitation *job = &m->request->invitation;
+    TRY(muster_listen(&m->hall, job->exact ? job->hosts[0] : (address){.port = 0}, job->port,
+                      &taken));
     /* If another rank 0 of this job has an earlier port, calling in there tells both of the clash.
      * Nobody dials this one's port meanwhile without being answered later. */
     if (taken > 0) {
         lobby own = m->hall;
         TRY(lobby_open(&m->hall, &net->own));
-        (void)muster_call(net, taken, true);
+        (void)muster_call(m, taken, true);
         lobby_close(m->lines[0].wire ? &own : &m->hall);
         if (m->lines[0].wire)
             return muster_as_guest(net);

@@ -7,6 +7,7 @@
 
 #include "base/hash.h"
 #include "join/journal.h"
+#include "join/net/door.h"
 #include "join/net/state.h"
 
 const char *network_absence(void)
@@ -76,6 +77,9 @@ static rdl_status prepare_muster(network *net, const rendezvous_request *request
         return error_no_memory("start-up");
     m->line_count = hosts ? 2 * net->size : 1;
     TRY(listen_for_peers(net, request, &m->own.listens));
+    if (request->door && !*request->door)
+        TRY(door_open(m->own.listens, request->door));
+    m->own.door = request->door ? door_port(*request->door) : 0;
     return lobby_open(&m->hall, &net->own);
 }
 
@@ -141,6 +145,13 @@ rdl_status network_muster(const rendezvous_request *request, network **made)
 const network_map *network_map_of(const network *net)
 {
     return &net->map;
+}
+
+address network_address_of(const network *net, int rank)
+{
+    address a = net->directory->ranks[rank].listens;
+    a.port = 0;
+    return a;
 }
 
 rdl_status network_interruption(network *net)
@@ -216,7 +227,8 @@ void network_identify(network *net, int rank)
 
 rdl_status network_fail_cut(network *net, int peer)
 {
-    return roster_fail(net->roster, unreachable(net, peer, RDL_PEER_LOST, "is cut off from"));
+    return roster_fail_naming(net->roster, unreachable(net, peer, RDL_PEER_LOST, "is cut off from"),
+                              peer);
 }
 
 rdl_status network_fail_broken(network *net, int peer)
@@ -224,7 +236,8 @@ rdl_status network_fail_broken(network *net, int peer)
     roster *r = net->roster;
     if (roster_state(r, peer) != MEMBER_PRESENT || roster_find_dead(r) >= 0)
         return journal_fail_lost(r, peer);
-    return roster_fail(r, unreachable(net, peer, RDL_PEER_LOST, "died, left or is cut off from"));
+    return roster_fail_naming(
+        r, unreachable(net, peer, RDL_PEER_LOST, "died, left or is cut off from"), peer);
 }
 
 void network_spread(network *net, uint64_t roll_call)

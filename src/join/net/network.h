@@ -37,6 +37,8 @@ const char *network_absence(void);
 rdl_status network_muster(const rendezvous_request *request, network **made);
 const network_map *network_map_of(const network *net);
 
+address network_address_of(const network *net, int rank); /* with port 0 */
+
 /* Between the muster and the start: an error if the start-up has failed elsewhere. */
 rdl_status network_interruption(network *net);
 

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 rdl_status await_error(rdl_comm *comm)
 {
@@ -60,4 +61,33 @@ const char *rank_name(int index)
     static _Thread_local char name[24];
     (void)snprintf(name, sizeof name, "rank %d", index);
     return name;
+}
+
+void move_to(rank *me, rdl_comm *next)
+{
+    CHECK(next);
+    CHECK_OK(rdl_comm_destroy(me->comm));
+    me->comm = next;
+}
+
+void recover(rank *me)
+{
+    do {
+        rdl_comm *rest = NULL;
+        CHECK_OK(rdl_comm_shrink(me->comm, NULL, &rest));
+        move_to(me, rest);
+    } while (settle(me, rdl_barrier(me->comm, me->stream)) != RDL_OK);
+}
+
+void check_members(rank *me, const char *members)
+{
+    int size = 0;
+    char digit = (char)('0' + me->index);
+    CHECK_OK(rdl_comm_size(me->comm, &size));
+    CHECK_EQUAL(size, strlen(members));
+    char *all = allocate(me, (size_t)size);
+    CHECK_OK(settle(
+        me, rdl_all_gather(me->comm, allocate_copy(me, &digit, 1), all, 1, RDL_UINT8, me->stream)));
+    CHECK_HOLDS(me, all, members, (size_t)size);
+    CHECK_WORKS(me, me->comm);
 }

@@ -18,6 +18,15 @@ void check_stays_failed(const rank *me, rdl_status status, const char *text);
  * may have passed the rank's own input through. */
 void check_nothing_received(const rank *me, const float *recv, size_t count);
 
+/* `me->comm` becomes `next`, and the old one is destroyed. `index` and `size` stay the test's. */
+void move_to(rank *me, rdl_comm *next);
+
+/* Shrinks, and goes on shrinking until a call works. */
+void recover(rank *me);
+
+/* `me->comm` holds the test's ranks whose digits are in `members`, in that order, and works. */
+void check_members(rank *me, const char *members);
+
 /* Such as "rank 2". The text lasts until this thread's next call. */
 const char *rank_name(int index);
 

@@ -119,7 +119,8 @@ _Noreturn void skip_test(const char *reason);
 /* The caller destroys the result. */
 rdl_config *config_from(const char *settings);
 
-/* Creates `me->comm` from this test's id, which the parent made. */
+/* This test's id, which the parent made, and `me->comm` from it. */
+const rdl_unique_id *test_id(void);
 rdl_status join_as(rank *me, int size, int index, const char *settings);
 
 /* Sets the variables that a launcher would, with a loopback port that this run has reserved. */

@@ -23,10 +23,15 @@ rdl_config *config_from(const char *settings)
     return config;
 }
 
+const rdl_unique_id *test_id(void)
+{
+    return &board->run.id;
+}
+
 rdl_status join_as(rank *me, int size, int index, const char *settings)
 {
     rdl_config *config = config_from(settings);
-    rdl_status status = rdl_comm_create(&board->run.id, size, index, me->device, config, &me->comm);
+    rdl_status status = rdl_comm_create(test_id(), size, index, me->device, config, &me->comm);
     rdl_config_destroy(config);
     return status;
 }

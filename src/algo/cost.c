@@ -126,11 +126,12 @@ static algorithm_choice for_all_gather(const load *l)
 {
     if (l->bytes <= l->slot)
         return ALGORITHM_DOUBLING;
-    int64_t block = l->bytes / l->ranks;
+    if (2 * (l->bytes / l->ranks) > l->slot)
+        return ALGORITHM_RING;
     int64_t ring = levels(l, l->ranks - l->hosts, l->hosts, 0) + cost_network(l->bytes);
     int64_t doubling = (l->far + pieces(l->bytes, l->slot)) * l->hop +
                        cost_network(l->bytes) * (l->ranks / l->hosts);
-    return 2 * block > l->slot || ring <= doubling ? ALGORITHM_RING : ALGORITHM_DOUBLING;
+    return ring <= doubling ? ALGORITHM_RING : ALGORITHM_DOUBLING;
 }
 
 algorithm_choice cost_cheapest(const algorithm_context *context, const call *c)

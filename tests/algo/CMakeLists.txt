@@ -7,7 +7,10 @@ target_link_libraries(algo_verifier PUBLIC roundel_algo roundel_reduce roundel_b
 foreach(test proofs rejections choices)
   add_executable(algo_${test} ${test}.c)
   target_link_libraries(algo_${test} PRIVATE algo_verifier)
-  roundel_add_test(algo.${test} algo_${test})
+  # The verifier has one thread, so ThreadSanitizer would take minutes and could find nothing.
+  if(NOT ROUNDEL_SANITIZE MATCHES thread)
+    roundel_add_test(algo.${test} algo_${test})
+  endif()
 endforeach()
 
 # Worked by hand. A hop is 2 + 10 + 2 us. A message of 30,000 B adds 10 us on the wire, and each of

@@ -7,6 +7,7 @@ project(roundel VERSION ${version} LANGUAGES C)
 
 option(ROUNDEL_CUDA "Build the CUDA kernels if nvcc is found" ON)
 option(ROUNDEL_NETWORK "Build the network transports if OpenSSL is found" ON)
+option(ROUNDEL_PYTHON "Build the Python package if Python's headers are found" ON)
 option(ROUNDEL_TESTS "Build the tests (needs cmocka)" OFF)
 option(ROUNDEL_WERROR "Treat warnings as errors" OFF)
 set(ROUNDEL_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined or thread")
@@ -49,6 +50,10 @@ add_subdirectory(src)
 add_subdirectory(cli)
 add_subdirectory(bench)
 add_subdirectory(examples)
+# A sanitizer's runtime cannot be loaded into an interpreter that was built without it.
+if(ROUNDEL_PYTHON AND NOT ROUNDEL_SANITIZE)
+  add_subdirectory(python)
+endif()
 # A wheel has install rules of its own, and a sanitized library is no use to other programs.
 if(NOT SKBUILD AND NOT ROUNDEL_SANITIZE)
   add_subdirectory(packaging)

@@ -1,0 +1,116 @@
+"""Other libraries' arrays, where the extension's quick ways do not reach them.
+
+None of those libraries is imported here: if one of its arrays exists, it is loaded already.
+"""
+
+import sys
+from typing import Any
+
+from roundel import _core
+
+# DLPack's numbers for kinds of device, and for CUDA's default stream.
+DL_CPU, DL_CUDA, DL_CUDA_MANAGED = 1, 2, 13
+DL_DEFAULT_STREAM = 1
+
+_ALIASES = {
+    "float": "float64",
+    "double": "float64",
+    "half": "float16",
+    "int": "int64",
+    "bool_": "bool",
+    "complex": "complex128",
+}
+
+
+def dtype_name(dtype: object) -> str:
+    """Takes a name, or a dtype or scalar type of NumPy, PyTorch, CuPy or JAX."""
+    typed = str(getattr(dtype, "__name__", dtype)).strip().lower().removeprefix("torch.")
+    if (name := _ALIASES.get(typed, typed)) not in _core.ELEMENTS:
+        known = ", ".join(_core.ELEMENTS)
+        raise TypeError(f"Roundel has no type for the dtype {typed}. It has {known}")
+    return name
+
+
+def _is_a(array: object, module: str, name: str) -> bool:
+    return isinstance(array, getattr(sys.modules.get(module), name, ()))
+
+
+def _check_access(name: str, contiguous: bool, refuses_writing: bool) -> None:
+    if not contiguous:
+        raise ValueError(f"`{name}` is not contiguous in C order, and Roundel makes no copy")
+    if refuses_writing:
+        raise ValueError(f"`{name}` is read-only, but this call writes to it")
+
+
+def _torch_block(tensor: Any, name: str) -> _core.Block:
+    torch = sys.modules["torch"]
+    _core.learn_tensor_type(torch.Tensor)
+    if tensor.layout is not torch.strided or not (tensor.is_cpu or tensor.is_cuda):
+        raise TypeError(f"`{name}` must be a dense tensor on a CPU or a GPU")
+    if tensor.is_conj() or tensor.is_neg():
+        raise ValueError(f"`{name}` is a lazy conjugate or negative: resolve it first")
+    _check_access(name, tensor.is_contiguous(), False)
+    address, count = tensor.data_ptr(), tensor.numel()
+    if count and not address:
+        raise ValueError(f"`{name}` has no memory of its own")
+    device = (DL_CUDA, tensor.get_device()) if tensor.is_cuda else (DL_CPU, 0)
+    return _core.Block(tensor, address, dtype_name(tensor.dtype), (count,), device, False)
+
+
+def _numpy_block(array: Any, name: str, writable: bool) -> _core.Block:
+    """NumPy offers bfloat16 and fp8 neither as a buffer nor by DLPack."""
+    dtype = dtype_name(array.dtype)
+    _check_access(name, array.flags.c_contiguous, writable and not array.flags.writeable)
+    return _core.Block(array, array.ctypes.data, dtype, (array.size,), (DL_CPU, 0), False)
+
+
+def _capsule(array: Any, name: str, writable: bool, stream: int | None) -> object:
+    # JAX's arrays never change, but its capsules are of a version that cannot say so.
+    _check_access(name, True, writable and _is_a(array, "jax", "Array"))
+    try:
+        return array.__dlpack__(stream=stream, max_version=(1, 1), copy=False)
+    except TypeError:
+        return array.__dlpack__(stream=stream)
+
+
+def adapt(array: Any, name: str, writable: bool) -> object:
+    """Returns a block or a DLPack capsule on the array's own memory."""
+    if _is_a(array, "torch", "Tensor"):
+        return _torch_block(array, name)
+    if _is_a(array, "numpy", "ndarray"):
+        return _numpy_block(array, name, writable)
+    if hasattr(array, "__dlpack__"):
+        return _capsule(array, name, writable, None)
+    try:
+        letters = memoryview(array).format
+    except TypeError:
+        kind = type(array).__name__
+        raise TypeError(f"`{name}` is a {kind}, not an array with a buffer or DLPack") from None
+    raise TypeError(f"Roundel has no type for `{name}`, whose format is {letters!r}")
+
+
+def is_on_gpu(array: Any) -> bool:
+    find = getattr(array, "__dlpack_device__", None)
+    return find is not None and find()[0] in (DL_CUDA, DL_CUDA_MANAGED)
+
+
+def current_stream(array: Any) -> int | None:
+    """The stream on which the array's library now works, if it has such a thing."""
+    if _is_a(array, "torch", "Tensor") and array.is_cuda:
+        return int(sys.modules["torch"].cuda.current_stream(array.device).cuda_stream)
+    if _is_a(array, "cupy", "ndarray"):
+        return int(sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr)
+    return None
+
+
+def for_stream(array: Any, name: str, writable: bool, stream: int) -> object:
+    """Has `stream` wait for the work that makes the array, and returns what stands for it."""
+    if not is_on_gpu(array):
+        return array
+    if not _is_a(array, "torch", "Tensor"):
+        return _capsule(array, name, writable, stream or DL_DEFAULT_STREAM)
+    if current_stream(array) != stream:
+        cuda, device = sys.modules["torch"].cuda, array.device
+        ours = cuda.ExternalStream(stream, device) if stream else cuda.default_stream(device)
+        ours.wait_stream(cuda.current_stream(device))
+    return array

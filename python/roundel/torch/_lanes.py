@@ -1,0 +1,111 @@
+"""A lane is one communicator with a way to run plans on it: on the host, or on a GPU's streams."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import Any
+
+import torch
+
+import roundel
+from roundel._library import Setting
+from roundel.torch._plan import Plan
+from roundel.torch._work import Completer, HostWork, Step, StreamWork, Work
+
+Planner = Callable[[Plan], None]
+
+
+def join(
+    store: Any, key: str, rank: int, size: int, device: str | None, settings: dict[str, Setting]
+) -> roundel.Communicator:
+    """The id goes through PyTorch's store. It is deleted, as a later group may have this name."""
+    if rank == 0:
+        store.set(key, roundel.unique_id(**settings))
+    comm = roundel.Communicator.from_id(
+        store.get(key), rank=rank, size=size, device=device, **settings
+    )
+    if rank == 0:
+        store.delete_key(key)
+    comm.all_gather_counts(0)  # A barrier that needs no stream.
+    return comm
+
+
+class Lane(ABC):
+    def __init__(self, comm: roundel.Communicator) -> None:
+        self.comm = comm
+        # A future's callback may make calls, and the library takes one thread at a time.
+        self.lock = threading.Lock()
+
+    def _issue(self, planner: Planner, request: roundel.Request | None, **how: object) -> Plan:
+        plan = Plan(self.comm)
+        with self.lock:
+            try:
+                planner(plan)
+                with request or (roundel.group() if len(plan.calls) > 1 else nullcontext()):
+                    for call in plan.calls:
+                        call(**how)
+            finally:
+                for operator in plan.operators:
+                    operator.close()
+        return plan
+
+    @abstractmethod
+    def run(self, planner: Planner, asynchronous: bool, in_turn: bool = True) -> Work:
+        """Work that is not `in_turn` may complete before or after that of other calls."""
+
+    def close(self) -> None:
+        self.comm.close()
+
+
+class HostLane(Lane):
+    _completer: Completer | None = None
+
+    def run(self, planner: Planner, asynchronous: bool, in_turn: bool = True) -> Work:
+        if asynchronous:
+            plan = self._issue(planner, request := roundel.background())
+            later = self._complete_in_turn if in_turn else _complete_apart
+            return HostWork(plan.outputs, request, plan.after, later)
+        plan = self._issue(planner, None)
+        for step in plan.after:
+            step()
+        return Work(plan.outputs)
+
+    def _complete_in_turn(self, step: Step) -> None:
+        self._completer = self._completer or Completer()
+        self._completer.add(step)
+
+    def close(self) -> None:
+        try:
+            super().close()
+        finally:
+            if self._completer:
+                self._completer.finish()
+                self._completer = None
+
+
+def _complete_apart(step: Step) -> None:
+    threading.Thread(target=step, name="roundel-future", daemon=True).start()
+
+
+class StreamLane(Lane):
+    """Asynchronous work goes on a stream of its own, so that the caller's stream can compute."""
+
+    def __init__(self, comm: roundel.Communicator, device: torch.device) -> None:
+        super().__init__(comm)
+        self._device = device
+        self._side = torch.cuda.Stream(device, priority=-1)
+
+    def run(self, planner: Planner, asynchronous: bool, in_turn: bool = True) -> Work:
+        current = torch.cuda.current_stream(self._device)
+        stream = self._side if asynchronous else current
+        if asynchronous:
+            stream.wait_stream(current)
+        # A plan's own tensors are made on that stream too, so they can be dropped at once.
+        with torch.cuda.stream(stream):
+            plan = self._issue(planner, None, stream=stream.cuda_stream)
+            for step in plan.after:
+                step()
+        for tensor in plan.touched if asynchronous else ():
+            tensor.record_stream(stream)
+        return StreamWork(plan.outputs, self.comm, stream)

@@ -1,0 +1,20 @@
+# These need only the standard library. .ci/python runs the rest, on an installed wheel.
+if(NOT TARGET roundel_python)
+  return()
+endif()
+find_package(Python3 3.11 REQUIRED COMPONENTS Interpreter)
+
+function(add_python_test name file)
+  roundel_add_test(python.${name} ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/${file} ${ARGN})
+  set_property(TEST python.${name} APPEND PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
+endfunction()
+
+foreach(suite collectives failures package)
+  add_python_test(${suite} test_${suite}.py)
+endforeach()
+add_python_test(streams test_streams.py OnCpu Devices)
+add_python_test(actors test_actors.py OnCpu)
+foreach(suite streams actors)
+  add_python_test(${suite}.cuda test_${suite}.py OnCuda)
+  set_tests_properties(python.${suite}.cuda PROPERTIES LABELS cuda RESOURCE_LOCK gpu)
+endforeach()

@@ -61,7 +61,7 @@ function add_option(flag, placeholder, about,    i) {
     values[options] = placeholder == "" ? "" : choices(placeholder, about)
 }
 
-function scan_entry(its_term, about,    part, count, i, word) {
+function scan_entry(its_term, about,    part, count, i, word, last) {
     if (its_term ~ /^[a-z]/) {
         split(its_term, word, " ")
         add_operands(word[1])
@@ -69,9 +69,10 @@ function scan_entry(its_term, about,    part, count, i, word) {
         add_operands(choices(its_term, about))
     }
     count = its_term ~ /^-/ ? split(its_term, part, /, /) : 0
+    split(part[count], last, " ") # in "--cert, --key FILE", both take a file
     for (i = 1; i <= count; i++) {
         split(part[i], word, " ")
-        add_option(word[1], word[2], about)
+        add_option(word[1], word[2] == "" ? last[2] : word[2], about)
     }
 }
 

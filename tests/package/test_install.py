@@ -148,6 +148,7 @@ class Debian(TreeCase):
         if not Path("/etc/debian_version").exists():
             self.skipTest("this is not Debian")
         folder = self.folder().resolve()
+        self.addCleanup(os.umask, os.umask(0o022))
         self.succeeds("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", folder)
         [package] = folder.glob("roundel_*.deb")
         self.succeeds("dpkg-deb", "--raw-extract", package, folder / "root")
@@ -165,8 +166,7 @@ class Debian(TreeCase):
             "share/zsh/vendor-completions/_roundel",
         ):
             self.assertEqual(len(list(self.prefix.glob(pattern))), 1, pattern)
-        # The first entry is /usr, whose mode dpkg leaves as it is.
-        for line in self.succeeds("dpkg-deb", "--contents", package).splitlines()[1:]:
+        for line in self.succeeds("dpkg-deb", "--contents", package).splitlines():
             self.assertRegex(line, r"^(l.{9}|.rw.r-.r-.) root/root .* \./usr/")
         self.assertIn("libc6 (>=", self.succeeds("dpkg-deb", "--field", package, "Depends"))
         self.assertIn("ldconfig", (folder / "root/DEBIAN/postinst").read_text())

@@ -10,3 +10,6 @@ target_link_libraries(roundel-simulate PRIVATE roundel_algo roundel_reduce round
 
 add_executable(roundel-delay-line delay_line.c)
 target_link_libraries(roundel-delay-line PRIVATE roundel_harness)
+
+add_executable(roundel-federated-rank federated_rank.c)
+target_link_libraries(roundel-federated-rank PRIVATE roundel_harness)

@@ -12,3 +12,14 @@ roundel_add_test(spec.federated.cuda federated_client --cuda "spec.*")
 roundel_add_test(federated.client.cuda federated_client --cuda "federated.*")
 set_tests_properties(spec.federated.cuda federated.client.cuda PROPERTIES LABELS cuda
                      RESOURCE_LOCK gpu)
+
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+set(python ${Python3_EXECUTABLE} -B)
+foreach(suite server connections)
+  roundel_add_test(federated.${suite} ${python} ${CMAKE_CURRENT_SOURCE_DIR}/test_${suite}.py)
+endforeach()
+roundel_add_slow_test(federated.xgboost ${PROJECT_SOURCE_DIR}/bench/hosts.sh 1 ${python}
+                      ${CMAKE_CURRENT_SOURCE_DIR}/test_xgboost.py)
+set_property(TEST federated.server federated.connections federated.xgboost APPEND PROPERTY
+             ENVIRONMENT BUILD_DIR=${PROJECT_BINARY_DIR}
+                         PYTHONPATH=${PROJECT_SOURCE_DIR}/bench:${PROJECT_SOURCE_DIR}/tests/cli)

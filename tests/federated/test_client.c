@@ -331,7 +331,8 @@ static void calls_differ(rank *me)
         CHECK_STATUS(settle(me, make_call(me, c, own_floats(me, 4), recv)), RDL_MISMATCH);
         CHECK_ERROR_SAYS(mismatches[i].says[0]);
         CHECK_ERROR_SAYS(mismatches[i].says[1]);
-        check_nothing_received(me, recv, 4);
+        if (c.kind != RDL_BROADCAST || !me->device) /* there it gets its own empty slot */
+            check_nothing_received(me, recv, 4);
         check_stays_failed(me, RDL_MISMATCH, mismatches[i].says[1]);
         leave(me);
     }

@@ -224,6 +224,7 @@ RDL_API rdl_status rdl_unique_id_create_for(const rdl_config *config, rdl_unique
 
 /* Joins as `rank` of `size`, and returns when all have joined. Either every rank gives a device, or
  * none does. There may be 4,096 ranks: 1,024 on a host, or 64 with devices if it is the only one.
+ * With the federated back end, the ranks meet at the setting `server`, and `id` may be NULL.
  */
 RDL_API rdl_status rdl_comm_create(const rdl_unique_id *id, int size, int rank, rdl_device *device,
                                    const rdl_config *config, rdl_comm **comm);

@@ -280,6 +280,8 @@ rdl_status settings_resolve(const rdl_config *config, settings *resolved)
         const char *text = value_in_force(config, s, &name);
         TRY(store_value(s, name, text, resolved));
     }
+    if (resolved->backend == BACKEND_AUTO && *resolved->server)
+        resolved->backend = BACKEND_FEDERATED;
     return RDL_OK;
 }
 

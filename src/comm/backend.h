@@ -16,9 +16,7 @@ extern const backend backend_federated;
 /* NULL for the native one. */
 static inline const backend *backend_of(const settings *resolved)
 {
-    bool federated = resolved->backend == BACKEND_FEDERATED ||
-                     (resolved->backend == BACKEND_AUTO && *resolved->server);
-    return federated ? &backend_federated : NULL;
+    return resolved->backend == BACKEND_FEDERATED ? &backend_federated : NULL;
 }
 
 /* Refuses `what`, such as "split a communicator", unless the back end is the native one. An error

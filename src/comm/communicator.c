@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "comm/assembly.h"
+#include "comm/backend.h"
 #include "comm/handle.h"
 #include "device/device.h"
 #include "exec/host/host.h"
@@ -17,7 +18,7 @@ rdl_status communicator_check_request(const communicator_request *request)
             "a communicator has 1 to %d ranks, not %d", ROSTER_MAX_RANKS, request->size);
     REQUIRE(request->rank >= 0 && request->rank < request->size, "there is no rank %d among %d",
             request->rank, request->size);
-    if (!request->invitation.networked)
+    if (!request->invitation.networked && !backend_of(request->settings))
         TRY(assembly_check_host(request->device, 1, request->size));
     TRY(host_vector_unit(request->settings, &unit));
     return request->device ? request->device->ops->activate(request->device) : RDL_OK;
@@ -32,7 +33,8 @@ rdl_status communicator_create(const communicator_request *request, rdl_comm **h
         return error_no_memory("a communicator");
     *comm = (communicator){.device = request->device, .settings = *request->settings};
     lineage_begin(&comm->lineage, &request->invitation, &request->heritage);
-    rdl_status status = assembly_join(request, comm);
+    const backend *other = backend_of(request->settings);
+    rdl_status status = other ? other->join(request, comm) : assembly_join(request, comm);
     if (status == RDL_OK)
         status = handle_open(comm, handle);
     if (status != RDL_OK) {

@@ -2,7 +2,8 @@
 #include <stdlib.h>
 
 #include "base/thread.h"
-#include "comm/communicator.h"
+#include "comm/backend.h"
+#include "join/launcher.h"
 
 /* Threads of one process are all there from the start, so a long wait means that one has failed. */
 #define LONGEST_START_OF_THREADS (30 * SECOND)
@@ -19,8 +20,10 @@ rdl_status rdl_comm_create(const rdl_unique_id *id, int size, int rank, rdl_devi
                                     .device = device,
                                     .settings = &resolved,
                                     .start_timeout = resolved.timeout};
-    TRY(invitation_from_id(id, &resolved, size == 1, &request.invitation));
-    request.heritage = (heritage){.origin = ORIGIN_ID, .id = *id};
+    if (id || !backend_of(&resolved)) {
+        TRY(invitation_from_id(id, &resolved, size == 1, &request.invitation));
+        request.heritage = (heritage){.origin = ORIGIN_ID, .id = *id};
+    }
     return communicator_create(&request, comm);
 }
 
@@ -39,7 +42,9 @@ rdl_status rdl_comm_create_from_env(rdl_device *device, const rdl_config *config
     /* Ranks count their communicators alike, so what can be refused comes before the count. */
     request.size = 1;
     TRY(communicator_check_request(&request));
-    TRY(invitation_from_launcher(&resolved, &request.invitation, &request.rank, &request.size));
+    TRY(backend_of(&resolved) ? launcher_read_rank(&request.rank, &request.size)
+                              : invitation_from_launcher(&resolved, &request.invitation,
+                                                         &request.rank, &request.size));
     return communicator_create(&request, comm);
 }
 

@@ -275,10 +275,14 @@ class Failures(FederatedCase):
 class Incarnations(FederatedCase):
     def join(self, rank: int, incarnation: str, resuming: bool = False) -> tuple[Peer, Call]:
         peer = self.peer()
-        return peer, peer.call("Join", framed(message({2: rank, 103: 2, 104: resuming})), incarnation)
+        return peer, peer.call(
+            "Join", framed(message({2: rank, 103: 2, 104: resuming})), incarnation
+        )
 
     def add(self, peer: Peer, rank: int, incarnation: str, value: int) -> Call:
-        call = peer.call("Allreduce", request(0, rank, pack(INT32, [value]), INT32, SUM), incarnation)
+        call = peer.call(
+            "Allreduce", request(0, rank, pack(INT32, [value]), INT32, SUM), incarnation
+        )
         peer.settle()
         return call
 
@@ -349,7 +353,9 @@ class Limits(FederatedCase):
         self.serve(1, "--max-message", "1 MiB")
         worker, stranger = self.peer(), self.peer()
         self.gather_works([worker], 0)
-        calls = [stranger.call("Allgather", struct.pack(">BI", 0, MIB), end=False) for _ in range(4)]
+        calls = [
+            stranger.call("Allgather", struct.pack(">BI", 0, MIB), end=False) for _ in range(4)
+        ]
         self.ends_with(calls[-1], RESOURCE_EXHAUSTED, "too many large messages")
         self.assertEqual(worker.call("Allgather", request(1, 0, bytes(MIB))).payload(), bytes(MIB))
 

@@ -31,7 +31,10 @@ class WithXgboost(FederatedCase):
         """Each site's file, and the labels in the order of the predictions."""
         rows = [line.split(",") for line in DATA.read_text().splitlines()[1:]]
         if by_columns:
-            shares = [[row[10 * r : 10 * r + 10] + row[30:] * (r == 0) for row in rows] for r in range(SITES)]
+            shares = [
+                [row[10 * r : 10 * r + 10] + row[30:] * (r == 0) for row in rows]
+                for r in range(SITES)
+            ]
         else:
             shares = [rows[r::SITES] for r in range(SITES)]
         files = [self.folder() / "site.csv" for _ in shares]
@@ -46,7 +49,13 @@ class WithXgboost(FederatedCase):
             self.start_worker(
                 worker_variables(f"localhost:{port}", rank, SITES, sites[rank] if sites else None)
                 | {"OMP_NUM_THREADS": "1"},
-                (XGBOOST_PYTHON, TRAIN, file, file.with_suffix(".json"), *["--columns"] * by_columns),
+                (
+                    XGBOOST_PYTHON,
+                    TRAIN,
+                    file,
+                    file.with_suffix(".json"),
+                    *["--columns"] * by_columns,
+                ),
             )
             for rank, file in enumerate(files)
         ]
@@ -89,7 +98,9 @@ class WithXgboost(FederatedCase):
     def test_xgboost_hears_which_worker_has_died(self) -> None:
         self.serve(2, "--grace", "100ms")
         workers = [
-            self.start_worker(worker_variables(self.server.address, rank, 2), command, "8 999999999")
+            self.start_worker(
+                worker_variables(self.server.address, rank, 2), command, "8 999999999"
+            )
             for rank, command in enumerate((STOCK_RANK, STOCK_RANK))
         ]
         self.await_log("has started")

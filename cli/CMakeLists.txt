@@ -29,9 +29,22 @@ endfunction()
 roundel_harness_may_use(hwloc "ranks are bound by splitting the CPU mask in order")
 roundel_harness_may_use(jansson "the benchmarks have no --json")
 
-add_library(roundel_commands OBJECT actors.c bench.c info.c main.c run.c serve.c startup.c)
+# `roundel trace` shares the records' format and wording with the library, which exports neither.
+# Its copy of the error text gets another name, so that rdl_last_error() stays the library's.
+set(shared base/archive.c base/error.c base/process.c base/text.c algo/call_kinds.c
+           join/call_text.c join/snapshot.c)
+list(TRANSFORM shared PREPEND ${PROJECT_SOURCE_DIR}/src/)
+set_source_files_properties(${PROJECT_SOURCE_DIR}/src/base/error.c PROPERTIES COMPILE_DEFINITIONS
+                            "rdl_last_error=shared_last_error;rdl_status_text=shared_status_text")
+add_library(roundel_trace STATIC ${shared}
+  trace/cycles.c trace/differences.c trace/job.c trace/lateness.c trace/live.c trace/phrases.c
+  trace/sources.c trace/story.c trace/timeline.c trace/waits.c)
+target_link_libraries(roundel_trace PUBLIC roundel_harness)
+
+add_library(roundel_commands OBJECT actors.c bench.c info.c main.c run.c serve.c startup.c
+                                    trace.c)
 roundel_add_handlers(roundel_commands actor_handlers.c)
-target_link_libraries(roundel_commands PUBLIC roundel_harness)
+target_link_libraries(roundel_commands PUBLIC roundel_trace roundel_harness)
 
 add_executable(roundel_cli)
 target_link_libraries(roundel_cli PRIVATE roundel_commands)

@@ -8,5 +8,6 @@ int command_run(args *line);
 int command_bench(args *line);
 int command_info(args *line);
 int command_serve(args *line);
+int command_trace(args *line);
 
 #endif

@@ -9,6 +9,7 @@ static const char *const help[] = {
     "\n"
     "  run     start a program as several ranks\n"
     "  bench   time and check the collectives\n"
+    "  trace   say who is missing, late or calling something else\n"
     "  info    show the devices, features and settings\n"
     "  serve   run a federated server\n"
     "\n"
@@ -20,9 +21,8 @@ static const struct {
     const char *full_name;
     int (*run)(args *line);
 } commands[] = {
-    {"run", "roundel run", command_run},
-    {"bench", "roundel bench", command_bench},
-    {"info", "roundel info", command_info},
+    {"run", "roundel run", command_run},       {"bench", "roundel bench", command_bench},
+    {"trace", "roundel trace", command_trace}, {"info", "roundel info", command_info},
     {"serve", "roundel serve", command_serve},
 };
 
@@ -40,7 +40,7 @@ static int dispatch(const char *name, args *line)
 int main(int argc, char **argv)
 {
     if (argc < 2)
-        refuse("a command is needed: run, bench, info or serve; see `roundel --help`");
+        refuse("a command is needed: run, bench, trace, info or serve; see `roundel --help`");
     args line = {.next = argv + 1};
     args as_option = {.next = (char *[]){"--help", NULL}};
     if (parse_is_name(argv[1], "help") && argc > 2)

@@ -46,6 +46,26 @@ void document_print(record *document)
     json_decref(document);
 }
 
+record *record_create(void)
+{
+    record *fields = json_object();
+    if (!fields)
+        fail("out of memory for JSON");
+    return fields;
+}
+
+record *record_add_fields(record *fields, const char *key)
+{
+    put(fields, key, record_create());
+    return json_object_get(fields, key);
+}
+
+void record_write(record *fields, FILE *file)
+{
+    json_dumpf(fields, file, JSON_COMPACT);
+    json_decref(fields);
+}
+
 void record_text(record *fields, const char *key, const char *value)
 {
     put(fields, key, value ? json_string(value) : json_null());
@@ -82,6 +102,20 @@ record *document_add_result(record *document)
 }
 
 void document_print(record *document)
+{
+}
+
+record *record_create(void)
+{
+    return NULL;
+}
+
+record *record_add_fields(record *fields, const char *key)
+{
+    return NULL;
+}
+
+void record_write(record *fields, FILE *file)
 {
 }
 

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* Without jansson, no document can be made. */
 extern const bool json_is_built_in;
@@ -16,6 +17,11 @@ record *document_add_result(record *document);
 
 /* Prints the document and frees it. */
 void document_print(record *document);
+
+/* A record that is in no document. Writing puts it on one line, and frees it. */
+record *record_create(void);
+record *record_add_fields(record *fields, const char *key);
+void record_write(record *fields, FILE *file);
 
 /* A NULL `value` is JSON's null. */
 void record_text(record *fields, const char *key, const char *value);

@@ -30,7 +30,8 @@ enum {
 static bool deserves_record(const roster *r, const settings *resolved, char folder[PATH_MAX])
 {
     uint32_t failed_by = atomic_load(&r->page->failed_by);
-    return failed_by != 0 && r->page->members[failed_by - 1].failure != RDL_ABORTED &&
+    rdl_status cause = failed_by ? r->page->members[failed_by - 1].failure : RDL_OK;
+    return cause != RDL_OK && cause != RDL_ABORTED && cause != RDL_REVOKED &&
            snapshot_folder(resolved->trace_dir, folder, PATH_MAX);
 }
 

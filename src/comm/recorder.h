@@ -1,6 +1,6 @@
-/* Writes a record (join/snapshot.h) when a communicator fails for any cause but an abort. One rank
- * on each host does so for all, and adds the other communicators of its process, as the cause may
- * lie in one of those. */
+/* Writes a record (join/snapshot.h) when a communicator fails for any cause but an abort or a
+ * revocation. One rank on each host does so for all, and adds the other communicators of its
+ * process, as the cause may lie in one of those. */
 #ifndef ROUNDEL_COMM_RECORDER_H
 #define ROUNDEL_COMM_RECORDER_H
 

@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "base/parse.h"
+#include "base/process.h"
 #include "base/text.h"
 
 const char *launcher_variable(const char *name)
@@ -75,10 +76,10 @@ enum {
     PROC_TEXT_BYTES = 4096
 };
 
-static size_t read_proc(long process, const char *file, char text[PROC_TEXT_BYTES])
+static size_t read_command_line(int process, char text[PROC_TEXT_BYTES])
 {
     char path[64];
-    (void)snprintf(path, sizeof path, "/proc/%ld/%s", process, file);
+    (void)snprintf(path, sizeof path, "/proc/%d/cmdline", process);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     ssize_t got = fd < 0 ? 0 : read(fd, text, PROC_TEXT_BYTES - 1);
     size_t length = got < 0 ? 0 : (size_t)got;
@@ -88,15 +89,6 @@ static size_t read_proc(long process, const char *file, char text[PROC_TEXT_BYTE
     return length;
 }
 
-static long parent_of(long process)
-{
-    static const char key[] = "\nPPid:";
-    char text[PROC_TEXT_BYTES];
-    read_proc(process, "status", text);
-    const char *line = strstr(text, key);
-    return line ? strtol(line + strlen(key), NULL, 10) : 0;
-}
-
 /* MPICH has no variable that names the job. But a rank descends from a proxy that was told where
  * mpiexec listens: "hydra_pmi_proxy --control-port HOST:PORT ...". */
 static void describe_hydra(launch *out)
@@ -104,8 +96,8 @@ static void describe_hydra(launch *out)
     static const char option[] = "hydra_pmi_proxy\0--control-port";
     char words[PROC_TEXT_BYTES];
     out->job = hash_add_text(0, text_of("I_MPI_HYDRA_UUID"));
-    for (long process = getppid(); process > 0; process = parent_of(process)) {
-        size_t length = read_proc(process, "cmdline", words);
+    for (int process = getppid(); process > 0; process = process_facts_of(process).parent) {
+        size_t length = read_command_line(process, words);
         const char *found = memmem(words, length, option, sizeof option);
         const char *endpoint = found ? found + sizeof option : "";
         if (strchr(endpoint, ':')) {

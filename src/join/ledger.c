@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/hash.h"
-#include "join/snapshot.h"
+#include "base/process.h"
 
 int64_t ledger_wind(ledger *l)
 {
@@ -62,7 +62,7 @@ void ledger_open(roster *r, uint64_t run, const roster *parent, const char *devi
     ledger *l = r->ledger;
     l->about = (ledger_about){.communicator = hash_add(r->key, run),
                               .parent = parent ? parent->ledger->about.communicator : 0,
-                              .pid_namespace = snapshot_pid_namespace(),
+                              .pid_namespace = process_namespace(),
                               .created_at = ledger_wind(l),
                               .rank = r->rank,
                               .size = r->size};

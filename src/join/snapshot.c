@@ -1,14 +1,12 @@
 #include "join/snapshot.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/parse.h"
+#include "base/process.h"
 
 #define DAMAGED(what) error_set(RDL_INVALID_ARGUMENT, "the record is damaged: %s", what)
 /* Until 2116. Sums of two times then fit. */
@@ -24,13 +22,6 @@ const archive_format snapshot_format = {.magic = {'R', 'D', 'L', 'C', 'A', 'L', 
                                         .title = "a record of Roundel's calls",
                                         .refusal = RDL_INVALID_ARGUMENT,
                                         .most_bytes = (size_t)1 << 30};
-
-uint64_t snapshot_pid_namespace(void)
-{
-    struct stat facts = {.st_ino = 0};
-    (void)stat("/proc/self/ns/pid", &facts);
-    return facts.st_ino;
-}
 
 bool snapshot_folder(const char *setting, char *path, size_t capacity)
 {
@@ -95,19 +86,8 @@ static rdl_status take_peers(const taking *t, const ledger *l, uint32_t *count)
 /* The roster does not know of a stop, nor of a death that nobody has looked for. */
 static uint32_t state_of_process(int pid)
 {
-    char text[128] = "";
-    (void)snprintf(text, sizeof text, "/proc/%d/stat", pid);
-    int fd = open(text, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return errno == ENOENT ? MEMBER_DEAD : MEMBER_PRESENT;
-    ssize_t length = read(fd, text, sizeof text - 1);
-    (void)close(fd);
-    text[length > 0 ? length : 0] = '\0';
-    const char *name_end = strrchr(text, ')');
-    int letter = name_end && name_end[1] ? name_end[2] : 'R';
-    return letter == 'T' || letter == 't' ? SNAPSHOT_STOPPED
-           : letter == 'Z'                ? MEMBER_DEAD
-                                          : MEMBER_PRESENT;
+    process_facts facts = process_facts_of(pid);
+    return facts.gone ? MEMBER_DEAD : facts.stopped ? SNAPSHOT_STOPPED : MEMBER_PRESENT;
 }
 
 static snapshot_head head_of(const taking *t, const member *m, const ledger *l)
@@ -166,7 +146,7 @@ rdl_status snapshot_take(archive *a, const roster_page *page, size_t bytes, size
             "it uses another version of Roundel");
     size_t depth = room / (size_t)seats / (2 * sizeof(snapshot_call));
     depth = depth < FEWEST_CALLS ? FEWEST_CALLS : depth < JOURNAL_ENTRIES ? depth : JOURNAL_ENTRIES;
-    taking t = {a, page, depth, snapshot_pid_namespace(), read_clock(CLOCK_REALTIME), 0};
+    taking t = {a, page, depth, process_namespace(), read_clock(CLOCK_REALTIME), 0};
     t.since_1970 = (t.now - read_clock(CLOCK_MONOTONIC)) & ~(int64_t)LEDGER_EXACT;
     const ledger *ledgers = (const void *)((const char *)page + ledger_offset(seats));
     for (int seat = 0; seat < seats; seat++)

@@ -60,9 +60,6 @@ rdl_status snapshot_take(archive *a, const roster_page *page, size_t bytes, size
 /* Reads the next rank. What it returns is within every bound, and its texts are printable ASCII. */
 rdl_status snapshot_next(archive *a, snapshot *s);
 
-/* Process ids mean the same to those who have the same value. */
-uint64_t snapshot_pid_namespace(void);
-
 /* Where records go, by the setting `trace_dir`. Returns false if nowhere. */
 bool snapshot_folder(const char *setting, char *path, size_t capacity);
 

@@ -38,3 +38,13 @@ endif()
 if(TARGET federated_messages)
   add_fuzzer(federated "")
 endif()
+
+# The library's own objects stand in for the copies that the program has.
+set(trace cycles differences job lateness phrases story timeline waits)
+list(TRANSFORM trace REPLACE "(.+)" "${PROJECT_SOURCE_DIR}/cli/trace/\\1.c")
+list(APPEND trace ${PROJECT_SOURCE_DIR}/cli/common/fail.c ${PROJECT_SOURCE_DIR}/cli/measure/json.c)
+if(JANSSON_LIBRARY)
+  add_fuzzer(record "${trace}")
+  target_compile_definitions(fuzz_record PRIVATE HAVE_JANSSON)
+  target_link_libraries(fuzz_record PRIVATE ${JANSSON_LIBRARY})
+endif()

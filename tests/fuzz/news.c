@@ -111,6 +111,7 @@ void fuzz_seeds(void)
     }
     seed_byte(0);
     seed_claim(0, LONE_RANK, LANE_NEWS);
-    seed_frame(FRAME_VERDICT, &(verdict){RDL_TIMEOUT, "timed out"}, sizeof(verdict));
+    seed_frame(FRAME_VERDICT, &(verdict){RDL_PEER_LOST, .lost = 3, .text = "lost"},
+               sizeof(verdict));
     seed_end(false);
 }

@@ -110,7 +110,7 @@ static void seed_on_host(const verdict *last)
 
     seed_byte(AS_GUEST);
     seed_byte(0);
-    seed_message(1 + SIZE, &(verdict){RDL_OK, ""}, sizeof(verdict));
+    seed_message(1 + SIZE, &(verdict){.status = RDL_OK}, sizeof(verdict));
     seed_message(0, last, sizeof *last);
     seed_end(last->status == RDL_OK);
 }
@@ -144,7 +144,8 @@ static void seed_across_hosts(const verdict *last)
 
 void fuzz_seeds(void)
 {
-    static const verdict endings[] = {{RDL_OK, ""}, {RDL_OUT_OF_MEMORY, "no"}, {RDL_ABORTED, ""}};
+    static const verdict endings[] = {
+        {.status = RDL_OK}, {RDL_OUT_OF_MEMORY, .text = "no"}, {.status = RDL_ABORTED}};
     for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
         seed_on_host(&endings[i]);
         seed_across_hosts(&endings[i]);

@@ -13,3 +13,6 @@ target_link_libraries(roundel-delay-line PRIVATE roundel_harness)
 
 add_executable(roundel-federated-rank federated_rank.c)
 target_link_libraries(roundel-federated-rank PRIVATE roundel_harness)
+
+add_library(all_reduce_loop MODULE all_reduce_loop.c)
+target_link_libraries(all_reduce_loop PRIVATE roundel)

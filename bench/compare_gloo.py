@@ -11,32 +11,12 @@ import subprocess
 import sys
 import tempfile
 
-from comparison import check_options, make_parser, roundel_over_tcp, tcp_interface
-
-UNITS = {"": 0, "K": 10, "M": 20, "G": 30}
-
-
-def size(text: str) -> int:
-    typed = text.strip().upper().removesuffix("B").removesuffix("I")
-    digits = typed.rstrip("KMG")
-    if typed[len(digits) :] not in UNITS or int(digits) << UNITS[typed[len(digits) :]] < 4:
-        raise ValueError(text)
-    return int(digits) << UNITS[typed[len(digits) :]]
-
-
-def sizes(text: str) -> list[int]:
-    return [size(part) for part in text.split(",")]
+from comparison import add_sizes, check_options, make_parser, roundel_over_tcp, tcp_interface
 
 
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.add_argument(
-        "--sizes",
-        type=sizes,
-        default=[8 << shift for shift in range(0, 25, 2)],
-        help="a list such as 8,64K,16M (8 B to 128 MiB by a factor of 4)",
-    )
-    parser.add_argument("--seconds", type=float, default=0.5, help="the time for a size (0.5)")
+    add_sizes(parser)
     parser.add_argument("--store", help=argparse.SUPPRESS)
     options = parser.parse_args()
     roundel = check_options(parser, options, "roundel")

@@ -8,6 +8,7 @@ from pathlib import Path
 from statistics import geometric_mean
 
 FORMAT_VERSION = 1
+UNITS = {"": 0, "K": 10, "M": 20, "G": 30}
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,28 @@ def make_parser(description: str) -> argparse.ArgumentParser:
     )
     parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     return parser
+
+
+def parse_size(text: str) -> int:
+    typed = text.strip().upper().removesuffix("B").removesuffix("I")
+    digits = typed.rstrip("KMG")
+    if typed[len(digits) :] not in UNITS or int(digits) << UNITS[typed[len(digits) :]] < 4:
+        raise ValueError(text)
+    return int(digits) << UNITS[typed[len(digits) :]]
+
+
+def size_list(text: str) -> list[int]:
+    return [parse_size(part) for part in text.split(",")]
+
+
+def add_sizes(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--sizes",
+        type=size_list,
+        default=[8 << shift for shift in range(0, 25, 2)],
+        help="a list such as 8,64K,16M (8 B to 128 MiB by a factor of 4)",
+    )
+    parser.add_argument("--seconds", type=float, default=0.5, help="the time for a size (0.5)")
 
 
 def check_options(parser: argparse.ArgumentParser, options: argparse.Namespace, name: str) -> Path:

@@ -3,15 +3,25 @@
 import ctypes
 import itertools
 import weakref
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from ctypes import c_bool, c_char_p, c_int, c_void_p
+from ctypes import byref, c_bool, c_char_p, c_int, c_void_p
+from typing import cast
 
 from roundel import _core, _foreign
 from roundel._arrays import HOST, Array, Use
 from roundel._devices import KINDS, Device, DeviceLike, Stream, optional_device, stream_handle
 from roundel._errors import Error, InvalidUsageError
-from roundel._library import Setting, call, configuration, fetch, interruptibly, size_t, text_of
+from roundel._library import (
+    Setting,
+    ask,
+    call,
+    configuration,
+    fetch,
+    interruptibly,
+    size_t,
+    text_of,
+)
 from roundel._operators import PremulSum
 
 ID_BYTES = 128
@@ -31,7 +41,9 @@ def unique_id(**settings: Setting) -> bytes:
         return bytes(fetch(ctypes.c_ubyte * ID_BYTES, "rdl_unique_id_create_for", config))
 
 
-def _id_argument(identity: bytes) -> object:
+def _id_argument(identity: bytes | None) -> object:
+    if identity is None:
+        return None
     if len(identity) != ID_BYTES:
         raise ValueError(f"an id has {ID_BYTES} bytes, not {len(identity)}")
     return (ctypes.c_ubyte * ID_BYTES).from_buffer_copy(identity)
@@ -116,6 +128,18 @@ class Communicator(_core.Comm):
             call("rdl_comm_create_all", size, devices, config, handles := table())
         return [cls._adopt(c_void_p(h), place) for h, place in zip(handles, places, strict=True)]
 
+    @classmethod
+    def join(
+        cls,
+        identity: bytes | None = None,
+        *,
+        key: int = 0,
+        device: DeviceLike | None = None,
+        **settings: Setting,
+    ) -> "Communicator":
+        """Waits for the grow() of a running job, at that id or else at the launcher's address."""
+        return cls._start("rdl_comm_join", device, settings, _id_argument(identity), key)
+
     def _open(self) -> c_void_p:
         if self.closed:
             raise ValueError("the communicator is closed")
@@ -141,6 +165,44 @@ class Communicator(_core.Comm):
         if color is not None and color < 0:
             raise ValueError(f"`color` is {color}, but must be None or at least 0")
         return self._derive("rdl_comm_split", settings, NO_COLOR if color is None else color, key)
+
+    def revoke(self) -> None:
+        """As abort(), but with RevokedError, and this rank stays for the shrink()."""
+        call("rdl_comm_revoke", self._open())
+
+    @property
+    def failed_ranks(self) -> tuple[int, ...]:
+        """The ranks that shrink() has left out, or before that, those known to be lost."""
+        ranks, count = (c_int * self.size)(), c_int()
+        # A closed communicator knows of none.
+        ask(c_int, "rdl_comm_failed_ranks", c_void_p(self._handle), ranks, self.size, byref(count))
+        return tuple(ranks[: count.value])
+
+    def shrink(self, **settings: Setting) -> "Communicator":
+        """Revokes this communicator, and makes one of the ranks that call this, in their order."""
+        return cast(Communicator, self._derive("rdl_comm_shrink", settings))
+
+    def subset(self, ranks: Iterable[int], **settings: Setting) -> "Communicator":
+        """Makes a communicator of the listed ranks, which alone call this, also after a failure."""
+        listed = list(ranks)
+        if not all(0 <= rank < self.size for rank in listed):
+            raise ValueError(f"`ranks` is {listed}, but the ranks are 0 to {self.size - 1}")
+        table = (c_int * len(listed))(*listed)
+        return cast(Communicator, self._derive("rdl_comm_subset", settings, table, len(listed)))
+
+    def grow(
+        self,
+        least: int = 1,
+        most: int | None = None,
+        identity: bytes | None = None,
+        **settings: Setting,
+    ) -> "Communicator | None":
+        """Admits from `least` to `most` ranks that are in join(), or `least` without a `most`.
+
+        They follow the old ranks in the result, which is None if `least` is 0 and none has come.
+        """
+        most = least if most is None else most
+        return self._derive("rdl_comm_grow", settings, _id_argument(identity), least, most)
 
     def all_gather_counts(self, count: int) -> list[int]:
         """Every rank's `count`, as all_gather_v() needs them. It blocks, also on a device."""
@@ -190,7 +252,12 @@ class Communicator(_core.Comm):
 
     def close(self) -> None:
         """Waits for outstanding work and leaves. It raises a failure that no call has reported."""
-        self._destroy()
+        lost = self.failed_ranks
+        try:
+            self._destroy()
+        except Error as error:
+            error.failed_ranks = lost
+            raise
 
     def __enter__(self) -> "Communicator":
         return self

@@ -84,6 +84,12 @@ class BadCheckpointError(Error):
     status = 15
 
 
+class RevokedError(Error):
+    """A rank has revoked the communicator, so that the survivors can shrink it."""
+
+    status = 16
+
+
 _BY_STATUS = {kind.status: kind for kind in Error.__subclasses__()}
 
 

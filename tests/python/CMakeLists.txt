@@ -9,7 +9,7 @@ function(add_python_test name file)
   set_property(TEST python.${name} APPEND PROPERTY ENVIRONMENT PYTHONPATH=${PROJECT_BINARY_DIR}/python)
 endfunction()
 
-foreach(suite collectives failures package)
+foreach(suite collectives failures federated package)
   add_python_test(${suite} test_${suite}.py)
 endforeach()
 add_python_test(streams test_streams.py OnCpu Devices)

@@ -28,6 +28,11 @@ def need(module):
     return importlib.import_module(module)
 
 
+def need_feature(name):
+    if not (feature := roundel.features()[name]).available:
+        raise unittest.SkipTest(feature.detail)
+
+
 def need_gpu():
     if roundel.device_count("cuda") == 0 and "cuda" not in os.environ.get("NEEDED", ""):
         raise unittest.SkipTest("there is no GPU")

@@ -1,9 +1,12 @@
 """Ctrl-C, and ranks that die."""
 
+import pickle
 import signal
+import threading
 from array import array
+from concurrent.futures import ThreadPoolExecutor
 
-from ranks import Processes, main
+from ranks import PATIENCE_S, Processes, main, need_feature, on_ranks
 
 import roundel
 from roundel import Communicator
@@ -81,6 +84,62 @@ class Signals(Processes):
             "roundel.Communicator.from_id(roundel.unique_id(), rank=0, size=2)"
         )
         self.assertEqual(child.wait(), 7)
+
+
+# Rank 1, which dies when it is told to.
+VICTIM = """
+import signal
+comm = roundel.Communicator.from_id(bytes.fromhex(sys.argv[1]), rank=1, size=int(sys.argv[2]))
+sys.stdin.readline()
+signal.raise_signal(signal.SIGKILL)
+"""
+
+
+class Recovery(Processes):
+    def test_survivors_shrink_and_a_newcomer_grows_them(self):
+        need_feature("transport tcp")
+        identity = roundel.unique_id()
+        victim = self.start(VICTIM, identity.hex(), 3)
+        started = threading.Barrier(2, lambda: print(file=victim.stdin, flush=True))
+
+        def survivor(rank):
+            with Communicator.from_id(identity, rank=rank, size=3) as comm:
+                started.wait(PATIENCE_S)
+                with self.assertRaises((roundel.PeerLostError, roundel.RevokedError)) as raised:
+                    comm.barrier()
+                self.assertEqual(raised.exception.failed_ranks, (1,))
+                rest = comm.shrink()
+                self.assertEqual((comm.failed_ranks, rest.rank, rest.size), ((1,), rank // 2, 2))
+            return total(rest.grow(1))
+
+        def total(comm):
+            return comm.rank, comm.all_reduce(array("i", [1]))[0]
+
+        with ThreadPoolExecutor(2) as pool:
+            survivors = pool.map(survivor, (0, 2))
+            self.assertEqual(total(Communicator.join(identity, timeout=PATIENCE_S)), (2, 3))
+            self.assertEqual(list(survivors), [(0, 3), (1, 3)])
+
+    def test_a_request_carries_the_failed_ranks(self):
+        identity = roundel.unique_id()
+        victim = self.start(VICTIM, identity.hex(), 2)
+        comm = Communicator.from_id(identity, rank=0, size=2)
+        with self.assertRaises(roundel.PeerLostError) as raised:
+            with roundel.background() as request:
+                comm.recv(bytearray(1), 1)
+            print(file=victim.stdin, flush=True)
+            request.wait()
+        self.assertEqual(pickle.loads(pickle.dumps(raised.exception)).failed_ranks, (1,))
+
+    def test_revoke_and_subset(self):
+        def body(comm):
+            if comm.rank == 1:
+                return comm.revoke()
+            self.assertRaises(roundel.RevokedError, comm.barrier)
+            part = comm.subset([2, 0])
+            return part.rank, part.all_reduce(array("i", [comm.rank]))[0]
+
+        self.assertEqual(on_ranks(3, body), [(1, 2), None, (0, 2)])
 
 
 class Timeouts(Processes):

@@ -6,6 +6,7 @@ import os
 from ranks import PYTHON, ROUNDEL, SOURCE, Case, main
 
 import roundel
+import roundel.federated
 from roundel import _communicator, _devices, _library, _operators
 from roundel.actors import _structures
 

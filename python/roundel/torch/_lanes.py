@@ -11,7 +11,7 @@ import torch
 import roundel
 from roundel._library import Setting
 from roundel.torch._plan import Plan
-from roundel.torch._work import Completer, HostWork, Step, StreamWork, Work
+from roundel.torch._work import Completer, HostWork, Step, StreamWork, Work, complete_apart
 
 Planner = Callable[[Plan], None]
 
@@ -64,7 +64,7 @@ class HostLane(Lane):
     def run(self, planner: Planner, asynchronous: bool, in_turn: bool = True) -> Work:
         if asynchronous:
             plan = self._issue(planner, request := roundel.background())
-            later = self._complete_in_turn if in_turn else _complete_apart
+            later = self._complete_in_turn if in_turn else complete_apart
             return HostWork(plan.outputs, request, plan.after, later)
         plan = self._issue(planner, None)
         for step in plan.after:
@@ -82,10 +82,6 @@ class HostLane(Lane):
             if self._completer:
                 self._completer.finish()
                 self._completer = None
-
-
-def _complete_apart(step: Step) -> None:
-    threading.Thread(target=step, name="roundel-future", daemon=True).start()
 
 
 class StreamLane(Lane):

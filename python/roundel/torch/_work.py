@@ -61,6 +61,10 @@ class Work(dist.Work):
         return future
 
 
+def complete_apart(step: Step) -> None:
+    threading.Thread(target=step, name="roundel-future", daemon=True).start()
+
+
 class Completer:
     """A thread that waits for work in turn, on behalf of those who hold only its future."""
 
@@ -75,7 +79,11 @@ class Completer:
             del step  # It holds tensors.
 
     def add(self, step: Step) -> None:
-        self._steps.put(step)
+        """A future's callback runs on this thread, and may wait for the step that it adds."""
+        if threading.current_thread() is self._thread:
+            complete_apart(step)
+        else:
+            self._steps.put(step)
 
     def finish(self) -> None:
         self._steps.put(None)

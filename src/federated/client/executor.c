@@ -181,12 +181,13 @@ static void drain(client *c)
     (void)pthread_mutex_lock(&c->lock);
     if (c->head)
         (void)advance(c, false);
-    while (c->head) {
+    for (int64_t hook_ran_at = clock_now(); c->head;) {
         struct pollfd awaited;
         int64_t next = session_next_event(&c->session, &awaited);
         int64_t glance = clock_deadline(GLANCE);
         (void)pthread_mutex_unlock(&c->lock);
         (void)poll(&awaited, 1, socket_poll_timeout(next < glance ? next : glance));
+        wait_run_hook(&hook_ran_at);
         (void)pthread_mutex_lock(&c->lock);
         (void)advance(c, true);
     }

@@ -284,8 +284,6 @@ static void find_waits(comm_record *comm, int64_t shortest)
 
 void job_merge(job *j)
 {
-    if (j->rank_count == 0)
-        return;
     keep_one_record_a_rank(j);
     find_communicators(j);
     find_players(j);

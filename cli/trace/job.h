@@ -50,7 +50,7 @@ typedef struct job {
 /* Adds all of the archive's ranks, or after an error none. */
 rdl_status job_add(job *j, archive *from);
 
-/* After the last job_add(). */
+/* After the last job_add(), of which one must have succeeded. */
 void job_merge(job *j);
 void job_free(job *j);
 

@@ -16,7 +16,7 @@ function(add_fuzzer name sources)
   add_dependencies(fuzzers fuzz_${name})
 endfunction()
 
-add_library(fuzz_support STATIC fuzz.c idle_time.c lone_rank.c scripted_peers.c)
+add_library(fuzz_support STATIC fuzz.c idle_time.c lone_rank.c recorded_wire.c scripted_peers.c)
 target_include_directories(fuzz_support PUBLIC ${PROJECT_SOURCE_DIR}/include
                            ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/cli)
 

@@ -1,10 +1,12 @@
-/* What the federated server and client read above HTTP/2: gRPC's prefixes, paths, statuses and
- * texts, and the requests and notices inside. Whatever decodes must encode, and decode the same. */
+/* What the federated server and client read: a connection's calls, gRPC's prefixes, paths, statuses
+ * and texts, and the requests and notices inside. Whatever decodes must encode, and decode the
+ * same. The first byte picks where to start. */
 #include <stdlib.h>
 #include <string.h>
 
+#include "federated/channel.h"
 #include "federated/message.h"
-#include "fuzz.h"
+#include "recorded_wire.h"
 
 enum {
     LONGEST_MESSAGE = 1 << 16
@@ -77,10 +79,126 @@ static bool read_notice(const uint8_t *message, size_t bytes)
     return true;
 }
 
+/* ---- Connections ---------------------------------------------------------------------------- */
+
+typedef struct exchange {
+    rpc base;
+    char *message; /* exactly as long as its prefix says */
+    size_t bytes;
+    bool understood;
+} exchange;
+
+static channel connection;
+static envelope own_message; /* a notice from a server, and a request from a client */
+static span own_span;
+
+static rpc *open_exchange(channel *c)
+{
+    (void)c;
+    return calloc(1, sizeof(exchange));
+}
+
+static grpc_code begin_message(rpc *r, size_t bytes)
+{
+    exchange *e = (exchange *)r;
+    if (bytes > LONGEST_MESSAGE)
+        return grpc_error(GRPC_RESOURCE_EXHAUSTED, "too long");
+    free(e->message);
+    e->message = malloc(bytes ? bytes : 1);
+    e->bytes = bytes;
+    return GRPC_OK;
+}
+
+static char *room_in_message(rpc *r, size_t offset, size_t *bytes)
+{
+    exchange *e = (exchange *)r;
+    CHECK(offset + *bytes <= e->bytes);
+    return e->message + offset;
+}
+
+static grpc_code read_message(rpc *r)
+{
+    exchange *e = (exchange *)r;
+    e->understood =
+        (connection.serving ? read_request : read_notice)((uint8_t *)e->message, e->bytes);
+    return e->understood ? GRPC_OK : grpc_error(GRPC_INVALID_ARGUMENT, "not understood");
+}
+
+static void end_exchange(rpc *r, grpc_code fault)
+{
+    CHECK(is_clean(r->text));
+    if (fault == GRPC_OK && r->code == GRPC_OK && ((exchange *)r)->understood)
+        fuzz_succeeded();
+    if (connection.serving && fault == GRPC_OK)
+        channel_reply(&connection, r, &own_span, own_span.bytes, false);
+    else if (connection.serving)
+        channel_finish(&connection, r, fault);
+}
+
+static void close_exchange(rpc *r)
+{
+    free(((exchange *)r)->message);
+    free(r);
+}
+
+static void converse(bool serving, recorded_wire *w)
+{
+    static const channel_events events = {.open = open_exchange,
+                                          .begin = begin_message,
+                                          .whole = read_message,
+                                          .room = room_in_message,
+                                          .end = end_exchange,
+                                          .closed = close_exchange};
+    if (serving)
+        message_encode_notice(&(notice){.started = true}, &own_message);
+    else
+        message_encode_request(&(request){.sequence = 1, .world_size = 2}, &own_message);
+    own_span = (span){(const char *)own_message.bytes, own_message.length};
+    CHECK(channel_open(&connection, &w->base, false, &events, serving ? 4 : 0) == RDL_OK);
+    if (!serving) {
+        rpc *r = open_exchange(&connection);
+        CHECK(r);
+        r->method = METHOD_JOIN;
+        r->incarnation = 7;
+        CHECK(channel_call(&connection, r, "server", &own_span, own_span.bytes));
+    }
+    while (channel_flush(&connection) && channel_receive(&connection))
+        continue;
+    channel_close(&connection);
+}
+
+/* Each end's seed is what the other says. */
+static void seed_connections(void)
+{
+    char *said[2] = {NULL, NULL};
+    input heard = {"", 0};
+    for (int serving = 0; serving < 2; serving++) {
+        recorded_wire w = recorded_wire_of(heard, SIZE_MAX);
+        w.copy = open_memstream(&said[serving], &heard.size);
+        converse(serving, &w);
+        CHECK(w.copy && fclose(w.copy) == 0);
+        heard.bytes = said[serving];
+        seed_byte(serving ? 'c' : 's');
+        seed_byte(4);
+        seed_add(heard.bytes, heard.size);
+        seed_end(true);
+    }
+    free(said[0]);
+    free(said[1]);
+}
+
+/* ---- Inputs --------------------------------------------------------------------------------- */
+
 /* The prefix is judged by itself, so that a wrong length does not hide the message. */
 void fuzz_one(input in)
 {
     unsigned kind = take_byte(&in);
+    if (kind == 's' || kind == 'c') {
+        size_t longest_read = (size_t)1 << take_byte(&in) % 16;
+        recorded_wire w = recorded_wire_of(in, longest_read);
+        converse(kind == 's', &w);
+        return;
+    }
     const uint8_t *bytes = (const uint8_t *)in.bytes;
     size_t length = 0;
     if (kind == 'h' || in.size < GRPC_PREFIX_BYTES) {
@@ -129,4 +247,5 @@ void fuzz_seeds(void)
     message_encode_notice(
         &(notice){.started = true, .sequence = 7, .max_payload = 64, .awaited[200] = true}, &e);
     seed_envelope('n', &e, (input){NULL, 0});
+    seed_connections();
 }

@@ -1,7 +1,9 @@
-/* A running rank's network: the greetings of the calls that it makes and takes, and the gossip on
- * its lines. This stands in for the operator's thread, so that an input always runs the same. */
+/* A running rank's network: the greetings of the calls that it makes and takes, the gossip on its
+ * lines, and the stances of a shrink. This stands in for the operator's thread, so that an input
+ * always runs the same. */
 #include <stdlib.h>
 
+#include "join/council.h"
 #include "join/journal.h"
 #include "join/net/state.h"
 #include "lone_rank.h"
@@ -9,7 +11,11 @@
 
 enum {
     MOST_TURNS = 16,
-    OWN_CALLS = 3
+    OWN_CALLS = 3,
+    MOST_STEPS = 40,
+    CANDIDATE = 77,
+    SHRINKS = 0x40,
+    STRIPES = 0x80
 };
 
 static const call sum = {RDL_ALL_REDUCE, RDL_FLOAT32, .count = 100};
@@ -45,7 +51,48 @@ static void serve(network *net)
     gossip_tell(net);
 }
 
-/* The first byte says which lanes to the next rank this one dials, and on how many sockets. */
+/* The low bits of `mode` are the lanes to the next rank that this one dials. */
+static bool trade_news(network *net, unsigned mode)
+{
+    roster *r = net->roster;
+    for (int i = 0; i < OWN_CALLS; i++)
+        (void)journal_note(r, &sum);
+    for (network_lane lane = LANE_NEWS; lane < NETWORK_LANES; lane++)
+        if (mode >> lane & 1)
+            CHECK(network_wire(net, LONE_RANK + 1, lane, &(wire *){NULL}) == RDL_OK);
+    serve(net);
+    for (int turn = 0; turn < MOST_TURNS && peers_go_on(); turn++)
+        serve(net);
+    CHECK(roster_lost(r) < r->size);
+    bool agree = is_ok(journal_check(r)) && journal_calls(r, LONE_RANK + 1) == OWN_CALLS;
+    gossip_say_farewell(net);
+    return agree;
+}
+
+/* The input has those who call at this rank's door, and then those whom it calls. */
+static bool hold_council(network *net, settings resolved, input in)
+{
+    council c;
+    council_order order = COUNCIL_WAIT;
+    door *d = NULL;
+    resolved.shrink_timeout = 300 * MILLISECOND;
+    peers_begin(take_until(&in, NEXT_MESSAGE), 0);
+    CHECK(door_open(scripted_job.hosts[0], &d) == RDL_OK);
+    CHECK(council_open(&c, net->roster, d, 0, 0, &resolved) == RDL_OK);
+    (void)is_ok(doorstep_serve(c.doorstep));
+    peers_begin(in, 0);
+    for (int step = 0;
+         step < MOST_STEPS && is_ok(council_step(&c, &order)) && order <= COUNCIL_BUILD; step++) {
+        CHECK(!rank_set_has(&c.own.out, LONE_RANK) && c.own.out_count < LONE_RANK_SIZE);
+        if (order == COUNCIL_BUILD)
+            council_report(&c, CANDIDATE);
+        council_wait(&c);
+    }
+    council_close(&c);
+    door_release(d);
+    return order == COUNCIL_ADOPT && c.own.out_count == 0;
+}
+
 void fuzz_one(input in)
 {
     settings resolved = quiet_settings();
@@ -53,21 +100,44 @@ void fuzz_one(input in)
     roster r;
     lone_rank_open(&resolved, &r);
     peers_begin(in, 0);
-    network *net = r.network = open_network(&resolved, &r, mode & 0x80 ? 2 : 1);
-    for (int i = 0; i < OWN_CALLS; i++)
-        (void)journal_note(&r, &sum);
-    for (network_lane lane = LANE_NEWS; lane < NETWORK_LANES; lane++)
-        if (mode >> lane & 1)
-            CHECK(network_wire(net, LONE_RANK + 1, lane, &(wire *){NULL}) == RDL_OK);
-    serve(net);
-    for (int turn = 0; turn < MOST_TURNS && peers_go_on(); turn++)
-        serve(net);
-    if (is_ok(journal_check(&r)) && journal_calls(&r, LONE_RANK + 1) == OWN_CALLS)
+    network *net = r.network = open_network(&resolved, &r, mode & STRIPES ? 2 : 1);
+    if (mode & SHRINKS ? hold_council(net, resolved, in) : trade_news(net, mode))
         fuzz_succeeded();
-    gossip_say_farewell(net);
     network_close(net);
     peers_end();
     roster_close(&r);
+}
+
+/* A peer that goes through a shrink, with or without rank 0. */
+static void seed_stances(bool without_0)
+{
+    static const stance_stage stages[] = {STANCE_WAITING, STANCE_BUILDING, STANCE_BUILT,
+                                          STANCE_MOVED_ON};
+    seed_byte(0);
+    seed_answer();
+    for (int i = 0; i < 4 - without_0; i++) {
+        stance said = {stages[i], without_0, .successor = CANDIDATE, .out.words[0] = without_0};
+        seed_frame(FRAME_STANCE, &said, sizeof said);
+        seed_text(NEXT_TURN);
+    }
+    seed_text(NEXT_PART);
+}
+
+static void seed_shrinks(void)
+{
+    for (int without_0 = 0; without_0 < 2; without_0++) {
+        seed_byte(SHRINKS);
+        seed_byte(0);
+        seed_claim(2, LONE_RANK, DOOR_LANE);
+        seed_text(NEXT_MESSAGE);
+        if (without_0) {
+            seed_byte(PEER_REFUSES);
+            seed_text(NEXT_PART);
+            seed_stances(true);
+        }
+        seed_stances(without_0);
+        seed_end(!without_0);
+    }
 }
 
 static void seed_calls(const call *last)
@@ -87,6 +157,8 @@ void fuzz_seeds(void)
 {
     const uint64_t calls = OWN_CALLS;
     const uint64_t head_count[] = {3, OWN_CALLS};
+    seed_shrinks();
+
     seed_byte(1 << LANE_NEWS);
     seed_byte(PEER_HANGS_UP);
     seed_answer();
@@ -103,7 +175,7 @@ void fuzz_seeds(void)
     seed_calls(&(call){RDL_REDUCE, RDL_INT32, RDL_MAX, .root = 2, .count = 7});
     seed_end(false);
 
-    seed_byte(0x80);
+    seed_byte(STRIPES);
     for (uint32_t socket = 0; socket < 2; socket++) {
         seed_byte(0);
         seed_claim(0, LONE_RANK, LANE_COLLECTIVES * STRIPE_MOST_WIRES + socket);

@@ -1,16 +1,19 @@
 /* Start-up, as rank 0 and as another, on one host and across hosts: hellos, verdicts and the files
- * that come with them, greetings, the frames of a line, applications and the directory. */
+ * that come with them, greetings, the frames of a line, applications and the directory. Also
+ * the two ends of a newcomer's petition. */
 #include <stdlib.h>
 #include <string.h>
 
 #include "algo/algorithm.h"
+#include "join/net/reception.h"
 #include "join/net/state.h"
 #include "scripted_peers.h"
 
 enum {
     SIZE = 3,
     AS_GUEST = 1,
-    ACROSS_HOSTS = 2
+    ACROSS_HOSTS = 2,
+    LATER = 4
 };
 
 static rdl_status take_no_place(void *context)
@@ -69,12 +72,45 @@ static bool join_across_hosts(const rendezvous_request *request)
     return joined;
 }
 
+static bool admit_newcomers(const rendezvous_request *request)
+{
+    reception *r = NULL;
+    int32_t keys[RECEPTION_MOST_WAITING];
+    int count = 0;
+    CHECK(reception_open(&scripted_job, request->settings, scripted_job.hosts, &r) == RDL_OK);
+    bool admitted = is_ok(reception_poll(r, MILLISECOND, keys, &count)) && count > 0;
+    for (int i = 0; i < count; i++)
+        reception_admit(r, i, &(admission){.size = SIZE + count, .rank = SIZE + i});
+    (void)peers_go_on();
+    admitted &= is_ok(reception_check(r));
+    reception_confirm(r);
+    reception_close(r);
+    return admitted;
+}
+
+static bool join_later(const rendezvous_request *request)
+{
+    petition *p = NULL;
+    admission a;
+    invitation grown;
+    bool joined = is_ok(petition_open(request, 0, &p, &a));
+    CHECK(!joined || (a.rank > 0 && a.rank < a.size && a.size <= ROSTER_MAX_RANKS));
+    joined = joined &&
+             is_ok(invitation_derive(&scripted_job, a.salt, a.rank_0, request->settings, false,
+                                     &grown)) &&
+             is_ok(petition_check(p)) && is_ok(petition_await_verdict(p));
+    petition_close(p);
+    return joined;
+}
+
 void fuzz_one(input in)
 {
     unsigned mode = take_byte(&in);
     rendezvous_request request = request_of(mode & AS_GUEST ? 1 : 0);
     peers_begin(in, roster_bytes(SIZE));
-    if (mode & ACROSS_HOSTS ? join_across_hosts(&request) : join_on_host(&request))
+    bool (*const later)(const rendezvous_request *) =
+        mode & AS_GUEST ? join_later : admit_newcomers;
+    if ((mode & LATER ? later : mode & ACROSS_HOSTS ? join_across_hosts : join_on_host)(&request))
         fuzz_succeeded();
     peers_end();
 }
@@ -142,6 +178,26 @@ static void seed_across_hosts(const verdict *last)
     free(d);
 }
 
+static void seed_newcomers(const verdict *last)
+{
+    seed_byte(LATER);
+    for (int32_t key = 0; key < 2; key++) {
+        seed_byte(0);
+        seed_claim(-1, 0, MUSTER_LANE);
+        seed_frame(FRAME_PETITION, &key, sizeof key);
+        seed_text(NEXT_PART);
+    }
+    seed_end(true);
+
+    seed_byte(LATER | AS_GUEST);
+    seed_byte(0);
+    seed_answer();
+    seed_frame(FRAME_ADMISSION, &(admission){.size = SIZE, .rank = SIZE - 1}, sizeof(admission));
+    seed_text(NEXT_TURN);
+    seed_frame(FRAME_VERDICT, last, sizeof *last);
+    seed_end(last->status == RDL_OK);
+}
+
 void fuzz_seeds(void)
 {
     static const verdict endings[] = {
@@ -149,5 +205,6 @@ void fuzz_seeds(void)
     for (size_t i = 0; i < sizeof endings / sizeof *endings; i++) {
         seed_on_host(&endings[i]);
         seed_across_hosts(&endings[i]);
+        seed_newcomers(&endings[i]);
     }
 }

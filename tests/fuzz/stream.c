@@ -9,43 +9,13 @@
 #include "join/journal.h"
 #include "link/stream.h"
 #include "lone_rank.h"
+#include "recorded_wire.h"
 #include "wrap.h"
 
 #define SIGNED "SIGNED.."
 
-typedef struct recorded_wire {
-    wire base;
-    input rest;
-    bool stalls;
-} recorded_wire;
-
 static recorded_wire wires[LONE_RANK_SIZE];
-static size_t longest_read;
 static roster own_roster;
-
-static ssize_t swallow(wire *w, const struct iovec *parts, int count, bool stable)
-{
-    size_t bytes = 0;
-    (void)w;
-    (void)stable;
-    for (int i = 0; i < count; i++)
-        bytes += parts[i].iov_len;
-    return (ssize_t)bytes;
-}
-
-static ssize_t replay(wire *base, void *to, size_t bytes)
-{
-    recorded_wire *w = (recorded_wire *)base;
-    if ((w->stalls = !w->stalls))
-        return 0;
-    if (w->rest.size == 0)
-        return error_note("the connection was closed"), WIRE_CLOSED;
-    bytes = bytes < w->rest.size ? bytes : w->rest.size;
-    bytes = bytes < longest_read ? bytes : longest_read;
-    memcpy(to, w->rest.bytes, bytes);
-    w->rest = (input){w->rest.bytes + bytes, w->rest.size - bytes};
-    return (ssize_t)bytes;
-}
 
 STAND_IN(rdl_status, network_wire, network *net, int peer, network_lane lane, wire **w)
 {
@@ -89,9 +59,8 @@ static call take_call(input *in)
 }
 
 /* Returns the copy that the wires read from. */
-static char *load_wires(input in, uint64_t signature)
+static char *load_wires(input in, uint64_t signature, size_t longest_read)
 {
-    static const wire_ops ops = {.write = swallow, .read = replay};
     char *copy = malloc(in.size + 1);
     CHECK(copy);
     memcpy(copy, in.bytes, in.size);
@@ -100,7 +69,7 @@ static char *load_wires(input in, uint64_t signature)
     in.bytes = copy;
     for (int rank = 0; rank < LONE_RANK_SIZE; rank++)
         if (rank != LONE_RANK)
-            wires[rank] = (recorded_wire){{&ops, -1}, take_until(&in, NEXT_PART), false};
+            wires[rank] = recorded_wire_of(take_until(&in, NEXT_PART), longest_read);
     return copy;
 }
 
@@ -112,14 +81,14 @@ void fuzz_one(input in)
     resolved.slot = 1024;
     resolved.vector = 1; /* scalar */
     resolved.algorithm = take_byte(&in) % ALGORITHM_CHOICES;
-    longest_read = (size_t)1 << take_byte(&in) % 16;
+    size_t longest_read = (size_t)1 << take_byte(&in) % 16;
     task t = {.call = take_call(&in)};
     lone_rank_open(&resolved, r);
     CHECK(host_executor_create(r, &resolved, LANE_COLLECTIVES, r->payload, r->segment->local, &x) ==
           RDL_OK);
     if (!call_is_message(&t.call))
         t.mark = journal_note(r, &t.call);
-    char *copy = load_wires(in, t.mark.signature);
+    char *copy = load_wires(in, t.mark.signature, longest_read);
     if (is_ok(x->ops->run(x, &t)))
         fuzz_succeeded();
     x->ops->destroy(x);

@@ -106,6 +106,8 @@ static bool read_environment(input in)
     bool valid = is_ok(settings_resolve(NULL, &resolved)) &&
                  is_ok(invitation_from_launcher(&resolved, &job, &rank, &size));
     CHECK(!valid || (rank >= 0 && rank < size && (!job.networked || job.host_count > 0)));
+    if (valid)
+        (void)is_ok(invitation_for_newcomers(NULL, &resolved, false, &job));
     environ = usual;
     for (int i = 0; i < MOST_VARIABLES; i++)
         free(variables[i]);

@@ -10,10 +10,6 @@
 #define CALL_AGAIN_AFTER (5 * MILLISECOND)
 #define CALL_A_STRAGGLER_AFTER (50 * MILLISECOND)
 
-enum {
-    DOOR_LANE = 254
-};
-
 struct door {
     _Atomic int users;
     int listener;

@@ -11,6 +11,10 @@
 
 struct network;
 
+enum {
+    DOOR_LANE = 254
+};
+
 typedef struct door door;
 
 /* Picks a port on `where`. */

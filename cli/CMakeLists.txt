@@ -6,7 +6,7 @@ add_library(roundel_harness STATIC
   ${PROJECT_SOURCE_DIR}/src/base/parse.c
   common/args.c common/fail.c common/library.c
   launch/children.c launch/drop_in.c launch/environment.c launch/launch.c launch/placement.c
-  launch/supervisor.c
+  launch/replacement.c launch/supervisor.c
   measure/buffers.c measure/cuda_driver.c measure/json.c measure/operation.c measure/pattern.c
   measure/plan.c measure/player.c measure/report.c measure/samples.c measure/sweep.c measure/team.c
   measure/timing.c measure/workload.c

@@ -23,6 +23,10 @@ static const char *const help[] = {
     "  -n N               the number of ranks on this host\n"
     "  --bind auto|none   auto gives each rank its own cores, if there are enough (auto)\n"
     "  --grace TIME       how long ranks may go on after a failure or a signal to stop (3s)\n"
+    "  --keep-going       lets the others go on when a rank fails; the exit status is 0 if they\n"
+    "                     then succeed\n"
+    "  --replace N        the same, and up to N times starts the failed rank's program again,\n"
+    "                     to join the others when they call rdl_comm_grow()\n"
     "  --nccl             puts Roundel in the place of NCCL; without -n, PROGRAM runs once and\n"
     "                     may start ranks itself, as torchrun does\n"
     "  --gpus N           with --nccl, LOCAL_RANK is taken modulo N (the number of GPUs)\n"
@@ -99,12 +103,17 @@ int command_run(args *line)
         args_answer_help(line, help);
         if (args_flag(line, "nccl"))
             nccl = true;
+        else if (args_flag(line, "keep-going") ||
+                 args_integer(line, "replace", 0, INT_MAX, &work.replacements))
+            work.keep_going = true;
         else if (!args_rank_count(line, &work.ranks) && !read_host_option(line, &hosts) &&
                  !args_integer(line, "gpus", 1, INT_MAX, &gpus) &&
                  !args_choice(line, "bind", placement_bind_names, &bind) &&
                  !args_duration(line, "grace", &work.grace))
             args_refuse_next(line);
     }
+    if (work.keep_going && !work.ranks)
+        refuse("--keep-going and --replace need -n, the number of ranks");
     if (gpus && !nccl)
         refuse("--gpus needs --nccl");
     if (!work.ranks && !nccl)

@@ -28,7 +28,9 @@ typedef struct job {
     int ranks; /* on this host */
     job_hosts hosts;
     bool bind;
-    int64_t grace; /* how long ranks may go on after a failure or a signal to stop */
+    int64_t grace;    /* how long ranks may go on after a failure or a signal to stop */
+    bool keep_going;  /* a failure ends no other rank */
+    int replacements; /* how many failed ranks may then be started again, to join the rest */
 
     /* Each rank runs `command`, or without one, calls `entry` in a fork of the caller. */
     char **command;

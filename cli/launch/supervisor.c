@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -14,6 +15,7 @@
 #include "launch/children.h"
 #include "launch/environment.h"
 #include "launch/placement.h"
+#include "launch/replacement.h"
 
 #define NEVER INT64_MAX
 #define TERM_TO_KILL SECOND
@@ -23,7 +25,11 @@ typedef struct supervisor {
     const sigset_t *rank_mask;
     cpu_set_t *shares;
     pid_t *ranks; /* 0 once reaped */
+    int *unheard; /* for each replacement that the job has not admitted yet, its socket; else -1 */
     int running;
+    int replaced;
+    pid_t group; /* the ranks' process group */
+    bool one_succeeded;
     int first_failed; /* a rank, or -1 */
     int first_failure;
     int stop_signal; /* the first that the user sent, or 0 */
@@ -37,9 +43,16 @@ static void set_up_rank(const supervisor *s, int rank, pid_t parent)
     if (getppid() != parent)
         _exit(1);
     environment_set_rank(s->work, rank);
+    if (s->unheard[rank] >= 0) {
+        setpgid(0, s->group);
+        (void)signal(SIGTTOU, SIG_DFL);
+        (void)signal(SIGPIPE, SIG_DFL);
+        replacement_set_environment(s->unheard[rank]);
+    }
     placement_bind(s->shares, rank);
     /* Several readers would each get a random part of the input. */
-    int nothing = job_rank(s->work, rank) > 0 ? open("/dev/null", O_RDONLY) : -1;
+    int nothing =
+        job_rank(s->work, rank) > 0 || s->unheard[rank] >= 0 ? open("/dev/null", O_RDONLY) : -1;
     if (nothing > STDIN_FILENO) {
         dup2(nothing, STDIN_FILENO);
         close(nothing);
@@ -118,21 +131,69 @@ static void pass_deadline(supervisor *s)
     s->deadline_signal = SIGKILL;
 }
 
+static void describe_failure(int status, char *text, size_t capacity)
+{
+    if (WIFEXITED(status))
+        (void)snprintf(text, capacity, "it exited with status %d", WEXITSTATUS(status));
+    else
+        (void)snprintf(text, capacity, "it was killed by signal %d (%s)", WTERMSIG(status),
+                       strsignal(WTERMSIG(status)));
+}
+
+/* Whether a replacement could still be admitted, as far as this host can tell. */
+static bool job_is_alive(supervisor *s)
+{
+    bool alive = s->work->hosts.others > 0 && !s->one_succeeded;
+    for (int rank = 0; rank < s->work->ranks; rank++) {
+        replacement_check_admission(&s->unheard[rank]);
+        alive |= s->ranks[rank] && s->unheard[rank] < 0;
+    }
+    return alive;
+}
+
+static void go_on_without(supervisor *s, int rank, int status)
+{
+    char cause[96];
+    bool replace = s->replaced < s->work->replacements && !s->one_succeeded && job_is_alive(s);
+    describe_failure(status, cause, sizeof cause);
+    if (job_is_alive(s))
+        complain("rank %d failed: %s; %s", job_rank(s->work, rank), cause,
+                 replace ? "starting a replacement" : "the others go on");
+    if (!replace)
+        return;
+    s->replaced++;
+    s->unheard[rank] = replacement_listen();
+    int error = start_rank(s, rank);
+    if (error)
+        (void)launch_explain_failure(s->work->command[0], error);
+}
+
+/* With `keep_going`, the first success shows that the job has got over the failures before it. */
+static void note_end(supervisor *s, int rank, int status)
+{
+    s->ranks[rank] = 0;
+    s->running--;
+    replacement_forget(&s->unheard[rank]);
+    if (status == 0 && s->work->keep_going && !s->one_succeeded && !s->stop_signal)
+        s->first_failed = -1;
+    s->one_succeeded |= status == 0;
+    if (status != 0 && s->first_failed < 0) {
+        s->first_failed = job_rank(s->work, rank);
+        s->first_failure = status;
+    }
+    if (status != 0 && s->work->keep_going && !s->stop_signal)
+        go_on_without(s, rank, status);
+    else if (status != 0)
+        start_grace(s);
+}
+
 static bool reap(supervisor *s, pid_t which)
 {
     int status = 0;
     pid_t ended = waitpid(which, &status, WNOHANG);
-    for (int rank = 0; ended > 0 && rank < s->work->ranks; rank++) {
-        if (s->ranks[rank] != ended)
-            continue;
-        s->ranks[rank] = 0;
-        s->running--;
-        if (status != 0 && s->first_failed < 0) {
-            s->first_failed = job_rank(s->work, rank);
-            s->first_failure = status;
-            start_grace(s);
-        }
-    }
+    for (int rank = 0; ended > 0 && rank < s->work->ranks; rank++)
+        if (s->ranks[rank] == ended)
+            note_end(s, rank, status);
     return ended > 0;
 }
 
@@ -176,7 +237,7 @@ static void watch_ranks(supervisor *s, int launcher_pipe)
     if (child_signals < 0)
         fail("cannot watch the ranks: %s", strerror(errno));
     struct pollfd events[] = {{launcher_pipe, POLLIN, 0}, {child_signals, POLLIN, 0}};
-    while (s->running > 0) {
+    while (s->running > 0 && job_is_alive(s)) {
         if (poll(events, COUNT_OF(events), milliseconds_until(s->deadline)) < 0)
             continue;
         if (events[0].revents && !hear_launcher(s, launcher_pipe))
@@ -193,17 +254,16 @@ static int report_outcome(const supervisor *s)
 {
     if (s->first_failed < 0)
         return 0;
-    if (WIFEXITED(s->first_failure)) {
-        complain("rank %d failed first: it exited with status %d", s->first_failed,
-                 WEXITSTATUS(s->first_failure));
-        return WEXITSTATUS(s->first_failure);
-    }
-    int number = WTERMSIG(s->first_failure);
-    if (s->stop_signal)
+    char cause[96];
+    bool exited = WIFEXITED(s->first_failure);
+    int number = exited ? 0 : WTERMSIG(s->first_failure);
+    describe_failure(s->first_failure, cause, sizeof cause);
+    if (!exited && s->stop_signal)
         complain("stopped by signal %d (%s)", s->stop_signal, strsignal(s->stop_signal));
     else if (number != SIGPIPE || s->work->command)
-        complain("rank %d failed first: it was killed by signal %d (%s)", s->first_failed, number,
-                 strsignal(number));
+        complain("rank %d failed first: %s", s->first_failed, cause);
+    if (exited)
+        return WEXITSTATUS(s->first_failure);
     return 128 + (s->stop_signal ? s->stop_signal : number);
 }
 
@@ -220,6 +280,9 @@ int supervise(const job *work, int launcher_pipe, const sigset_t *rank_mask)
 {
     supervisor s = {.work = work, .rank_mask = rank_mask, .first_failed = -1, .deadline = NEVER};
     s.ranks = allocate((size_t)work->ranks, sizeof *s.ranks);
+    s.unheard = allocate((size_t)work->ranks, sizeof *s.unheard);
+    memset(s.unheard, -1, (size_t)work->ranks * sizeof *s.unheard);
+    s.group = getpgrp();
     s.shares = work->bind ? placement_plan(work->ranks) : NULL;
     children_adopt_orphans();
     int start_status = start_ranks(&s);
@@ -228,6 +291,7 @@ int supervise(const job *work, int launcher_pipe, const sigset_t *rank_mask)
         watch_ranks(&s, launcher_pipe);
     children_end_all((children){0});
     free(s.shares);
+    free(s.unheard);
     free(s.ranks);
     return start_status ? start_status : report_outcome(&s);
 }

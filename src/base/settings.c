@@ -63,6 +63,9 @@ static const setting table[] = {
     {KEY(join, JOIN), SETTING_SWITCH, "off",
      "a communicator made from the environment joins a running job, as a replacement does",
      .most = 1},
+    {KEY(notify, NOTIFY), SETTING_TEXT, "",
+     "an abstract datagram socket at which a launcher hears that a newcomer was admitted",
+     .most = 100},
     {KEY(algorithm, ALGORITHM), SETTING_CHOICE, "auto",
      "direct, two_shot, tree, ring, broadcasts, doubling, halving, binary_tree or relay, for each "
      "host collective that has it",

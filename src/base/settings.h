@@ -62,6 +62,7 @@ typedef struct settings {
     int64_t heartbeat; /* nanoseconds */
     int64_t sockets;   /* 0 is auto */
     int64_t tls;
+    char notify[SETTINGS_TEXT_BYTES];
     char token[SETTINGS_TEXT_BYTES];
     char interface[SETTINGS_TEXT_BYTES];
     char rendezvous[SETTINGS_TEXT_BYTES];

@@ -107,7 +107,8 @@ static rdl_status open_reception(growth *g)
     lineage_close_reception(l);
     TRY(find_job(g));
     if (is_first_at_its_address(&g->comm->roster)) {
-        rdl_status status = reception_open(&g->job, &g->settings, &l->heritage.home, &l->reception);
+        rdl_status status = reception_open(&g->job, &g->settings, &l->heritage.home,
+                                           g->comm->roster.rank == 0, &l->reception);
         if (status != RDL_OK)
             return roster_fail_locally(&g->comm->roster, status);
     }

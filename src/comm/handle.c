@@ -125,3 +125,17 @@ void handle_end_visit(const rdl_comm *handle)
 {
     atomic_fetch_sub(&handle_slot_of(handle)->visitors, 1);
 }
+
+rdl_status handle_enter_when_free(const rdl_comm *handle, communicator **comm)
+{
+    for (waiter w = waiter_start(NULL, true);; waiter_pause(&w)) {
+        rdl_status status = handle_enter(handle, comm);
+        if (status != RDL_INVALID_USAGE)
+            return status;
+        TRY(handle_visit(handle, comm));
+        bool failed = roster_has_failed(&(*comm)->roster);
+        handle_end_visit(handle);
+        if (!failed)
+            return status;
+    }
+}

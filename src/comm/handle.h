@@ -51,6 +51,9 @@ static inline rdl_status handle_enter(const rdl_comm *handle, communicator **com
     return RDL_OK;
 }
 
+/* The same, but on a failed communicator it waits for another thread's call, which is ending. */
+rdl_status handle_enter_when_free(const rdl_comm *handle, communicator **comm);
+
 /* Returns `status`. */
 static inline rdl_status handle_exit(const rdl_comm *handle, rdl_status status)
 {

@@ -102,25 +102,10 @@ rdl_status rdl_comm_abort(rdl_comm *comm)
     return RDL_OK;
 }
 
-/* On a failed communicator, another thread's call is about to return. */
-static rdl_status enter_to_destroy(rdl_comm *handle, communicator **comm)
-{
-    for (waiter w = waiter_start(NULL, true);; waiter_pause(&w)) {
-        rdl_status status = handle_enter(handle, comm);
-        if (status != RDL_INVALID_USAGE)
-            return status;
-        TRY(handle_visit(handle, comm));
-        bool failed = roster_has_failed(&(*comm)->roster);
-        handle_end_visit(handle);
-        if (!failed)
-            return status;
-    }
-}
-
 rdl_status rdl_comm_destroy(rdl_comm *comm)
 {
     communicator *self = NULL;
-    TRY(enter_to_destroy(comm, &self));
+    TRY(handle_enter_when_free(comm, &self));
     bool had_work = self->executor->ops->observe(self->executor).outstanding;
     rdl_status status = finish_work(self);
     if (atomic_load(&self->error_was_told) || (status != RDL_MISMATCH && !had_work))

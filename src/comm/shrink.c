@@ -161,7 +161,7 @@ rdl_status rdl_comm_shrink(rdl_comm *comm, const rdl_config *config, rdl_comm **
     REQUIRE(rest, "rdl_comm_shrink: `rest` is NULL");
     *rest = NULL;
     TRY(group_forbid(__func__));
-    TRY(handle_enter(comm, &self));
+    TRY(handle_enter_when_free(comm, &self));
     shrinking *s = calloc(1, sizeof *s);
     if (!s)
         return handle_exit(comm, error_no_memory("a shrink"));
@@ -231,6 +231,6 @@ rdl_status rdl_comm_subset(rdl_comm *comm, const int *ranks, int count, const rd
     REQUIRE(part, "rdl_comm_subset: `part` is NULL");
     *part = NULL;
     TRY(group_forbid(__func__));
-    TRY(handle_enter(comm, &self));
+    TRY(handle_enter_when_free(comm, &self));
     return handle_exit(comm, make_subset(self, ranks, count, config, part));
 }

@@ -83,6 +83,20 @@ rdl_status socket_accept(int listener, int *fd)
     return harmless ? RDL_OK : error_from_errno("cannot accept a rank's connection");
 }
 
+void socket_notify(const char *name)
+{
+    struct sockaddr_un to = {.sun_family = AF_UNIX};
+    size_t length = strnlen(name, sizeof to.sun_path - 1);
+    memcpy(to.sun_path + 1, name, length);
+    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd < 0)
+        return;
+    if (connect(fd, (const struct sockaddr *)&to,
+                (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + length)) == 0)
+        (void)send(fd, "", 0, MSG_NOSIGNAL);
+    (void)close(fd);
+}
+
 int socket_poll_timeout(int64_t deadline)
 {
     int64_t left = deadline - clock_now();

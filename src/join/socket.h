@@ -31,6 +31,9 @@ bool socket_receive(int fd, void *buffer, size_t capacity, socket_message *recei
                     int64_t deadline);
 void socket_close_files(socket_message *received);
 
+/* Sends an empty datagram to the abstract name, if anyone is there. */
+void socket_notify(const char *name);
+
 /* The time until `deadline`, as poll() takes it. */
 int socket_poll_timeout(int64_t deadline);
 

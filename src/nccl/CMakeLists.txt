@@ -1,5 +1,5 @@
 # No layer: this sees the public header only, and links the shared library as any client does.
-add_library(nccl SHARED about.c calls.c config.c finish.c gpu.c group.c job.c memory.c preload.c
+add_library(nccl SHARED about.c calls.c config.c finish.c gpu.c group.c job.c members.c memory.c preload.c
                         record.c refusals.c report.c start.c)
 target_link_libraries(nccl PRIVATE roundel Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(nccl PROPERTIES SOVERSION 2

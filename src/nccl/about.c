@@ -10,10 +10,10 @@ static ncclResult_t read_state(ncclComm_t handle, ncclResult_t *state)
     PASS_ON(record_find(handle, &r));
     if (r->failure)
         *state = outcome_report(r->failure);
+    else if (record_has_jobs(r) && (!r->blocking || !r->inner))
+        *state = ncclInProgress;
     else
-        *state = record_has_jobs(r) && (!r->blocking || !r->inner)
-                     ? ncclInProgress
-                     : result_of(rdl_comm_error(r->inner));
+        *state = r->revoked ? ncclSuccess : result_of(rdl_comm_error(r->inner));
     return ncclSuccess;
 }
 

@@ -8,11 +8,11 @@ void finish_by_force(rdl_comm *inner)
         (void)rdl_comm_destroy(inner);
 }
 
-static rdl_status drain(const job_order *order, rdl_comm *inner, rdl_comm **made)
+static ncclResult_t drain(const job_order *order, rdl_comm *inner, rdl_comm **made)
 {
     (void)order;
     (void)made;
-    return rdl_comm_synchronize(inner);
+    return result_of(rdl_comm_synchronize(inner));
 }
 
 static ncclResult_t finalize(ncclComm_t handle)
@@ -20,6 +20,7 @@ static ncclResult_t finalize(ncclComm_t handle)
     record *r = NULL;
     PASS_ON(record_find(handle, &r));
     EXPECT(!r->finalized, "the communicator is already finalized");
+    EXPECT(!r->revoked, "a revoked communicator cannot be finalized, only destroyed");
     r->finalized = true;
     record_update(r);
     return group_add_job(&(job_order){drain, .subject = r});

@@ -1,4 +1,4 @@
-/* The functions of NCCL 2.28 that work here. The types come from types.h or from NVIDIA's nccl.h:
+/* The main functions of NCCL that work here. The types come from types.h or from NVIDIA's nccl.h:
  * a test includes this file after that one, so that a prototype which differs does not compile. */
 #ifndef ROUNDEL_NCCL_FUNCTIONS_H
 #define ROUNDEL_NCCL_FUNCTIONS_H
@@ -19,6 +19,13 @@ ncclResult_t ncclCommSplit(ncclComm_t comm, int color, int key, ncclComm_t *part
 ncclResult_t ncclCommFinalize(ncclComm_t comm);
 ncclResult_t ncclCommDestroy(ncclComm_t comm);
 ncclResult_t ncclCommAbort(ncclComm_t comm);
+
+ncclResult_t ncclCommRevoke(ncclComm_t comm, int flags);
+ncclResult_t ncclCommShrink(ncclComm_t comm, int *excluded, int count, ncclComm_t *rest,
+                            ncclConfig_t *config, int flags);
+ncclResult_t ncclCommGetUniqueId(ncclComm_t comm, ncclUniqueId *id);
+ncclResult_t ncclCommGrow(ncclComm_t comm, int size, const ncclUniqueId *id, int rank,
+                          ncclComm_t *grown, ncclConfig_t *config);
 
 ncclResult_t ncclCommGetAsyncError(ncclComm_t comm, ncclResult_t *state);
 ncclResult_t ncclCommCount(ncclComm_t comm, int *size);

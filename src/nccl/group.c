@@ -30,6 +30,15 @@ ncclResult_t group_add_job(const job_order *order)
     return group.depth > 0 ? ncclSuccess : conclude();
 }
 
+ncclResult_t group_add_job_with_child(job_order *order, bool blocking, bool on_host)
+{
+    ncclResult_t result = record_open(blocking, on_host, &order->child);
+    if (result == ncclSuccess)
+        return group_add_job(order);
+    job_order_drop(order);
+    return result;
+}
+
 ncclResult_t group_settle(ncclComm_t handle, record **found)
 {
     PASS_ON(record_find(handle, found));

@@ -11,6 +11,9 @@ ncclResult_t group_heed(ncclResult_t result);
 /* Begins a job, and unless a group is open concludes it. Needs the records' lock. */
 ncclResult_t group_add_job(const job_order *order);
 
+/* The same for a job that makes a communicator, whose record this opens. */
+ncclResult_t group_add_job_with_child(job_order *order, bool blocking, bool on_host);
+
 /* record_settle(), unless that could wait for a rank which this thread has yet to start. */
 ncclResult_t group_settle(ncclComm_t handle, record **found);
 

@@ -16,6 +16,12 @@ struct job {
     outcome outcome;
 };
 
+void job_order_drop(const job_order *order)
+{
+    rdl_config_destroy(order->config);
+    free(order->ranks);
+}
+
 static void release(job *j)
 {
     if (--j->holders > 0)
@@ -24,7 +30,7 @@ static void release(job *j)
         record_release(j->order.subject);
     if (j->order.child)
         record_release(j->order.child);
-    rdl_config_destroy(j->order.config);
+    job_order_drop(&j->order);
     free(j);
 }
 
@@ -79,7 +85,7 @@ static void *run(void *argument)
     rdl_comm *made = NULL;
     ncclResult_t result = subject && !inner
                               ? report(ncclInvalidUsage, "the communicator failed or was aborted")
-                              : result_of(j->order.work(&j->order, inner, &made));
+                              : j->order.work(&j->order, inner, &made);
 
     records_lock();
     outcome_keep(&j->outcome, result);
@@ -117,7 +123,7 @@ ncclResult_t job_begin(const job_order *order, job **list)
     /* The thread waits for the lock before it looks at anything. */
     if (!j || !spawn(j)) {
         free(j);
-        rdl_config_destroy(order->config);
+        job_order_drop(order);
         if (order->child)
             (void)record_close(order->child);
         return report(ncclSystemError, "cannot start a thread for the communicator");

@@ -1,6 +1,7 @@
-/* The slow things that a communicator does: starting, splitting and finalizing. Each runs on a
- * thread of its own. That lets one thread start many ranks, a non-blocking call return at once, and
- * an abort free a caller who waits. One communicator's jobs run in the order of their calls.
+/* The slow things that a communicator does: starting, finalizing and changing its members. Each
+ * runs on a thread of its own. That lets one thread start many ranks, a non-blocking call return at
+ * once, and an abort free a caller who waits. One communicator's jobs run in the order of their
+ * calls.
  *
  * These functions need the records' lock. */
 #ifndef ROUNDEL_NCCL_JOB_H
@@ -12,18 +13,23 @@ typedef struct job job;
 
 typedef struct job_order {
     /* Runs without the lock. `inner` is the subject's communicator. */
-    rdl_status (*work)(const struct job_order *order, rdl_comm *inner, rdl_comm **made);
+    ncclResult_t (*work)(const struct job_order *order, rdl_comm *inner, rdl_comm **made);
     record *subject;    /* the communicator that it works on, or NULL */
     record *child;      /* the one that it makes, or NULL */
     ncclComm_t *place;  /* where the client keeps the child's handle */
-    rdl_config *config; /* the job destroys it */
+    rdl_config *config; /* the job destroys these two */
+    int *ranks;
     rdl_device *device;
     rdl_unique_id id;
+    bool has_id;
     int size;
     int rank;
     int color;
     int key;
 } job_order;
+
+/* Frees what an order holds, if it will not begin. */
+void job_order_drop(const job_order *order);
 
 /* Adds the job to `list`. On failure the order's child is closed. */
 ncclResult_t job_begin(const job_order *order, job **list);

@@ -54,7 +54,7 @@ ncclResult_t record_open(bool blocking, bool on_host, record **opened)
     high_water += index == high_water;
     record *r = *opened = &records[index];
     r->blocking = blocking;
-    r->finalized = false;
+    r->finalized = r->revoked = false;
     r->holders = 1;
     serial += RECORD_COUNT;
     atomic_store(&r->on_host, on_host);

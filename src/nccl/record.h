@@ -26,7 +26,8 @@ typedef struct record {
     rdl_comm *inner; /* NULL until start-up has succeeded */
     bool blocking;
     bool finalized;
-    int holders; /* the handle and each job; the record is free at 0 */
+    bool revoked; /* by this rank, which then wants to hear of no error */
+    int holders;  /* the handle and each job; the record is free at 0 */
     unsigned jobs_begun;
     unsigned jobs_ended;
     outcome *failure; /* of the first job to fail */

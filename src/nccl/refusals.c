@@ -24,11 +24,7 @@ static ncclResult_t refuse(const char *name)
 #define REFUSE(name) REFUSE_WITH(ncclResult_t, ncclInvalidUsage, name)
 #define REFUSE_TEAM(name) REFUSE_WITH(team, (team){0}, name)
 
-/* Changing a communicator's members or its memory. */
-REFUSE(ncclCommShrink)
-REFUSE(ncclCommRevoke)
-REFUSE(ncclCommGrow)
-REFUSE(ncclCommGetUniqueId)
+/* A communicator's memory. */
 REFUSE(ncclCommSuspend)
 REFUSE(ncclCommResume)
 REFUSE(ncclCommMemStats)

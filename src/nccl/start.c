@@ -13,21 +13,11 @@ EXPORT(ncclResult_t, ncclGetUniqueId, ncclUniqueId *id)
     return config_make_id(false, (rdl_unique_id *)id);
 }
 
-/* Needs the lock. */
-static ncclResult_t begin_with_child(job_order *order, bool blocking, bool on_host)
-{
-    ncclResult_t result = record_open(blocking, on_host, &order->child);
-    if (result == ncclSuccess)
-        return group_add_job(order);
-    rdl_config_destroy(order->config);
-    return result;
-}
-
-static rdl_status join(const job_order *order, rdl_comm *inner, rdl_comm **made)
+static ncclResult_t join(const job_order *order, rdl_comm *inner, rdl_comm **made)
 {
     (void)inner;
-    return rdl_comm_create(&order->id, order->size, order->rank, order->device, order->config,
-                           made);
+    return result_of(
+        rdl_comm_create(&order->id, order->size, order->rank, order->device, order->config, made));
 }
 
 static ncclResult_t start_on(rdl_device *device, ncclComm_t *place, int size, int rank,
@@ -38,7 +28,7 @@ static ncclResult_t start_on(rdl_device *device, ncclComm_t *place, int size, in
     memcpy(&order.id, id, sizeof *id);
     PASS_ON(config_translate(config, &blocking, &order.config));
     records_lock();
-    return records_unlock(begin_with_child(&order, blocking, !device));
+    return records_unlock(group_add_job_with_child(&order, blocking, !device));
 }
 
 /* Several ids spread the load of NCCL's start-up. Here the first serves all ranks. */
@@ -99,10 +89,10 @@ EXPORT(ncclResult_t, ncclCommInitAll, ncclComm_t *comms, int size, const int *or
     return started == ncclSuccess ? ended : started;
 }
 
-static rdl_status divide(const job_order *order, rdl_comm *inner, rdl_comm **made)
+static ncclResult_t divide(const job_order *order, rdl_comm *inner, rdl_comm **made)
 {
     int color = order->child ? order->color : RDL_NO_COLOR;
-    return rdl_comm_split(inner, color, order->key, order->config, made);
+    return result_of(rdl_comm_split(inner, color, order->key, order->config, made));
 }
 
 /* Needs the lock. */
@@ -120,7 +110,7 @@ static ncclResult_t split(ncclComm_t handle, job_order *order, const ncclConfig_
         PASS_ON(config_translate(config, &blocking, &order->config));
     if (order->color == NCCL_SPLIT_NOCOLOR)
         return group_add_job(order);
-    return begin_with_child(order, blocking, atomic_load(&order->subject->on_host));
+    return group_add_job_with_child(order, blocking, atomic_load(&order->subject->on_host));
 }
 
 EXPORT(ncclResult_t, ncclCommSplit, ncclComm_t comm, int color, int key, ncclComm_t *part,

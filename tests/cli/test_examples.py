@@ -1,9 +1,23 @@
 """The examples, and the demo that runs them."""
 
 import re
+import subprocess
 from pathlib import Path
 
-from support import BIN, BUILD, FAILED, REFUSED, ROUNDEL, SOURCE, TEST_BIN, Case, has_gpu, main
+from support import (
+    BIN,
+    BUILD,
+    FAILED,
+    REFUSED,
+    ROUNDEL,
+    SOURCE,
+    TEST_BIN,
+    Case,
+    environment,
+    has_gpu,
+    info_says,
+    main,
+)
 
 TRAIN = (ROUNDEL, "run", "-n", "3", BIN / "example-train")
 DEMO = SOURCE / "examples" / "demo.sh"
@@ -39,6 +53,25 @@ class Examples(Case):
         # Each rank saw only a third of it.
         self.assertIn(VERSE.decode().strip(), out)
         self.assertEqual(hashes(out), hashes(out)[:1] * 3)
+
+    def test_training_goes_on_through_a_kill(self) -> None:
+        program = (BIN / "example-elastic", self.file_of(VERSE), "200", "30")
+        out = self.succeeds(ROUNDEL, "run", "-n", "3", "--keep-going", *program)
+        self.assertIn("lost rank 0", out)
+        self.assertLess(losses(out)[-1], 0.3)
+        self.assertIn("2 ranks ended with the same weights.", out)
+
+    def test_training_takes_in_a_replacement(self) -> None:
+        if not info_says(r"(?m)^ *tcp +yes"):
+            self.skipTest("this build has no network")
+        # It has far more steps to go than the replacement needs to come.
+        program = (BIN / "example-elastic", self.file_of(VERSE), "100000000", "30")
+        command = (ROUNDEL, "run", "-n", "3", "--replace", "1", *program)
+        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment()) as job:
+            lines = [job.stdout.readline().split(maxsplit=2)[2] for _ in range(4)]
+            job.terminate()
+        sizes = [f"training in {size} ranks\n" for size in (3, 2, 3)]
+        self.assertEqual(lines, [sizes[0], "lost rank 0\n", *sizes[1:]])
 
     def test_training_gives_the_same_bits_with_any_algorithm(self) -> None:
         job = (*TRAIN, self.file_of(VERSE), "5")

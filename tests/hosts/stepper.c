@@ -6,6 +6,9 @@
  *   sum COUNT   all-reduces that many integers, and checks them
  *   exchange    does an all-to-all, which needs every peer, and checks it
  *   share       broadcasts from rank 0 more than a host takes in unread, and less than TCP holds
+ *   shrink      goes on with the ranks that are left
+ *   grow        admits a newcomer, which is a rank that joins with ROUNDEL_JOIN on
+ *   size COUNT  checks the number of ranks
  *   leave       destroys the communicator
  *   watch       waits until the communicator holds an error
  */
@@ -36,12 +39,33 @@ static int32_t *integers(size_t count)
     return made;
 }
 
+/* Takes the outcome of the call that has made `next`. */
+static rdl_status move_to(rdl_status status, rdl_comm *const *next)
+{
+    if (status != RDL_OK)
+        return status;
+    require(!comm || rdl_comm_destroy(comm) == RDL_OK, "the old communicator holds a new error");
+    comm = *next;
+    status = rdl_comm_rank(comm, &rank);
+    return status == RDL_OK ? rdl_comm_size(comm, &size) : status;
+}
+
 static rdl_status join(void)
 {
-    rdl_status status = rdl_comm_create_from_env(NULL, NULL, &comm);
-    if (status == RDL_OK)
-        status = rdl_comm_rank(comm, &rank);
-    return status == RDL_OK ? rdl_comm_size(comm, &size) : status;
+    rdl_comm *made = NULL;
+    return move_to(rdl_comm_create_from_env(NULL, NULL, &made), &made);
+}
+
+static rdl_status shrink(void)
+{
+    rdl_comm *made = NULL;
+    return move_to(rdl_comm_shrink(comm, NULL, &made), &made);
+}
+
+static rdl_status grow(void)
+{
+    rdl_comm *made = NULL;
+    return move_to(rdl_comm_grow(comm, NULL, 1, 1, NULL, &made), &made);
 }
 
 static rdl_status invite(void)
@@ -111,10 +135,14 @@ static rdl_status obey(const char *line)
         rdl_status (*run)(void);
     } steps[] = {{"join\n", join},         {"invite\n", invite}, {"rejoin\n", rejoin},
                  {"exchange\n", exchange}, {"share\n", share},   {"leave\n", leave},
-                 {"watch\n", watch}};
+                 {"watch\n", watch},       {"shrink\n", shrink}, {"grow\n", grow}};
     for (size_t i = 0; i < sizeof steps / sizeof *steps; i++)
         if (strcmp(line, steps[i].line) == 0)
             return steps[i].run();
+    if (strncmp(line, "size ", strlen("size ")) == 0) {
+        require(strtol(line + strlen("size "), NULL, 10) == size, "another number of ranks");
+        return RDL_OK;
+    }
     require(strncmp(line, "sum ", strlen("sum ")) == 0, "an unknown step");
     return sum(strtoul(line + strlen("sum "), NULL, 10));
 }

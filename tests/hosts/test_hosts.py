@@ -49,7 +49,19 @@ class Meeting(HostsCase):
         ranks = self.start(0, 1, 2)
         self.all_do(ranks, "join", "exchange")
         for host, rank in enumerate(ranks):
-            self.assertEqual([name for name, _ in rank.listeners()], [f"fd77::{host + 1}"])
+            self.assertEqual({name for name, _ in rank.listeners()}, {f"fd77::{host + 1}"})
+
+    def test_a_newcomer_finds_the_job_at_any_of_its_hosts(self) -> None:
+        first, *ranks = self.start(0, 1, 2)
+        self.all_do([first, *ranks], "join")
+        first.tell("leave")
+        self.all_do(ranks, "shrink")
+        lone = {"ROUNDEL_JOIN": "on", "ROUNDEL_RENDEZVOUS": "host2:29500"} | ANY_INTERFACE
+        newcomer = self.start_rank(lone, *on_host(3))
+        newcomer.tell("join")
+        self.all_do(ranks, "grow")
+        self.all_say_ok([newcomer])
+        self.all_do([*ranks, newcomer], "size 3", "exchange")
 
     def test_a_host_whose_own_name_means_loopback(self) -> None:
         # Debian's installer writes such a line.
@@ -199,6 +211,27 @@ class Silence(HostsCase):
             self.all_fail(ranks[:2], "rank 2")
             self.all_fail(ranks[2:], "rank [01]")
         self.assertLessEqual(time.monotonic() - cut, HEARTBEAT_S)
+
+    def test_at_most_one_side_of_a_cut_goes_on(self) -> None:
+        quick = {"ROUNDEL_SHRINK_TIMEOUT": "2s"}
+        uneven = self.running(quick, 3, 0, 1)
+        halves = self.running(quick, 0, 1, 3, 3)
+        late = self.running(quick, 0, 1, 3)
+        port = ("ip", "-n", "switch", "link", "set", "port3")
+        self.addCleanup(self.succeeds, *port, "master", "bridge0")
+        self.succeeds(*port, "nomaster")
+        tell(uneven + halves + late[:2], "shrink")
+        self.all_fail(uneven[:1] + halves, "no majority")
+        for majority in (uneven[1:], late[:2]):
+            self.all_say_ok(majority)
+            self.all_do(majority, "size 2", "sum 1000")
+        # The others have long destroyed the communicator, and must not pass for dead.
+        self.succeeds(*port, "master", "bridge0")
+        for host in range(4):
+            self.succeeds("ip", "-n", f"host{host}", "neigh", "flush", "all")
+        late[2].tell("shrink")
+        self.all_fail(late[2:], "no majority")
+        self.all_do(late[:2], "sum 1000")
 
     def test_the_host_of_a_rank_that_has_left_may_vanish(self) -> None:
         ranks = self.running({}, 0, 1, 3)

@@ -26,7 +26,8 @@ const void *const WHOSE(defaults) = &defaults;
 
 /* clang-format off */
 const fact WHOSE(facts)[] = {
-    FACT(NCCL_UNIQUE_ID_BYTES), FACT(NCCL_SPLIT_NOCOLOR), FACT(NCCL_CONFIG_UNDEF_INT),
+    FACT(NCCL_UNIQUE_ID_BYTES), FACT(NCCL_SPLIT_NOCOLOR), FACT(NCCL_SHRINK_DEFAULT),
+    FACT(NCCL_SHRINK_ABORT), FACT(NCCL_CONFIG_UNDEF_INT),
     FACT(sizeof(ncclUniqueId)), FACT(_Alignof(ncclUniqueId)),
 
     FACT(sizeof(ncclResult_t)), FACT(ncclSuccess), FACT(ncclUnhandledCudaError),

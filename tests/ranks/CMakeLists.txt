@@ -1,7 +1,7 @@
 set(behaviours communicators groups messages requests streams buffers resources results
-               deaths mismatches timeouts aborts endings startup shrinks growth)
+               deaths mismatches timeouts aborts endings startup shrinks)
 if(TARGET OpenSSL::SSL)
-  list(APPEND behaviours bridge)
+  list(APPEND behaviours bridge growth)
 endif()
 set(suites spec property ${behaviours})
 set(specs group_identity config all_reduce broadcast all_gather all_gather_v reduce_scatter bitwise

@@ -31,6 +31,8 @@ roundel_add_test(net.tcp.failures ${tcp} ${failures} startup.*/host/* ${only_pro
                  ^deaths.all_killed* ^timeouts.*/cpu/*)
 roundel_add_test(net.tls.failures ${tls} ${failure_sample})
 roundel_add_test(net.uneven.failures ${on_hosts} --hosts 0011 ${failure_sample})
+set(recovery shrinks.* growth.* ${only_processes})
+roundel_add_test(net.interleaved.recovery ${interleaved} ${recovery} ^*/cpu/* ^shrinks.differing*)
 roundel_add_test(net.fabric.sample ${fabric} spec.all_reduce/host/processes/*
                  deaths.killed_in_a_collective/rank2/host/* mismatches.count/large/host/processes/2)
 
@@ -40,6 +42,10 @@ roundel_add_slow_test(net.tcp.everything ${tcp} --limit 120 * ${only_processes} 
 roundel_add_slow_test(net.tcp.nine ${tcp} ${property}/host/processes/9)
 roundel_add_slow_test(net.tls.more ${tls} ${failures} startup.*/host/* ${property}/cpu/processes/3
                       ${only_processes} ${left_out})
+roundel_add_slow_test(net.tls.recovery ${tls} ${recovery})
+roundel_add_slow_test(net.uneven.recovery ${on_hosts} --hosts 0011 ${recovery})
+roundel_add_slow_test(net.fabric.recovery ${fabric} shrinks.a_killed*/rank2/host/*
+                      shrinks.one_aborts*/host/processes/* growth.the_address*/id/host/*)
 # An endpoint takes a quarter of a second to open.
 roundel_add_slow_test(net.fabric.more ${fabric} ${property}/host/processes/[23]
                       ${property}/cpu/processes/3 ${failure_sample})
@@ -52,6 +58,6 @@ roundel_add_slow_test(net.ipv6 ${ipv6} ${property}/host/processes/4 communicator
 
 foreach(network tcp tls fabric uneven)
   roundel_add_test(net.${network}.cuda ${${network}} --cuda ${property}/cuda/processes/5
-                   ${failure_sample})
+                   ${failure_sample} shrinks.a_killed*/rank2/*)
   set_tests_properties(net.${network}.cuda PROPERTIES LABELS cuda RESOURCE_LOCK gpu)
 endforeach()

@@ -63,7 +63,7 @@ static void a_poll_admits_those_that_have_come(rank *me)
     CHECK_WORKS(me, me->comm);
 }
 
-/* With hosts, the one whose address the newcomer has may hold no rank any more. */
+/* With hosts, the newcomer must be on the first, or on one that still has a rank. */
 static void the_address_outlives_rank_0(rank *me)
 {
     const bool by_launcher = me->variant;

@@ -113,7 +113,7 @@ void doorstep_wait(doorstep *s, int64_t duration)
 }
 
 rdl_status reception_open(const invitation *job, const settings *resolved, const address *home,
-                          reception **opened)
+                          bool first, reception **opened)
 {
     return refuse();
 }

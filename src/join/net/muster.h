@@ -17,7 +17,8 @@ struct network;
 
 enum {
     MUSTER_PORTS = 8,
-    MUSTER_LANE = 255
+    MUSTER_LANE = 255,
+    SUMMONS_LANE = 253 /* reception.h */
 };
 
 typedef struct application {

@@ -66,10 +66,12 @@ static rdl_status hear_dials(muster *m, search *s, int64_t until)
             (void)ppoll(&(struct pollfd){.fd = m->hall.fd, .events = POLLIN}, 1, &left, NULL);
             continue;
         }
-        rdl_status status = hear_dial(m, s, v->tag, v->greeting.state);
-        if (v->greeting.state == GREETING_ACCEPTED) {
-            m->lines[0].wire = v->greeting.wire;
-            v->greeting.wire = NULL;
+        greeting *g = &v->greeting;
+        rdl_status status = g->dialing ? hear_dial(m, s, v->tag, g->state) : RDL_OK;
+        if (g->dialing ? g->state == GREETING_ACCEPTED
+                       : g->lane == SUMMONS_LANE && greeting_answer(g, m->hall.own, true)) {
+            m->lines[0].wire = g->wire;
+            g->wire = NULL;
         }
         visitor_free(v);
         TRY(status);

@@ -7,6 +7,7 @@
 
 /* A greeting that has begun is worth a moment, so that one poll is enough to admit its caller. */
 #define TIME_FOR_AN_ANSWER (2 * MILLISECOND)
+#define TIME_BETWEEN_SUMMONSES (100 * MILLISECOND)
 
 enum {
     MOST_TURNS_A_POLL = 8
@@ -19,15 +20,22 @@ typedef struct caller {
     int rank; /* once it is admitted; else 0 */
 } caller;
 
+typedef struct summons {
+    address to;
+    int64_t due; /* FOREVER while it rings */
+} summons;
+
 struct reception {
     credentials own;
     lobby lobby;
+    summons summonses[ADDRESS_MOST_A_NAME];
+    int summons_count;
     int count;
     caller callers[RECEPTION_MOST_WAITING]; /* those that have asked come first */
 };
 
 rdl_status reception_open(const invitation *job, const settings *resolved, const address *home,
-                          reception **opened)
+                          bool first, reception **opened)
 {
     reception *r = *opened = calloc(1, sizeof *r);
     if (!r)
@@ -35,6 +43,12 @@ rdl_status reception_open(const invitation *job, const settings *resolved, const
     address where = {.port = 0};
     if (job->exact)
         where = address_is_own(&job->hosts[0]) ? job->hosts[0] : *home;
+    for (int i = 0; first && i < job->host_count; i++) {
+        summons s = {job->hosts[i], 0};
+        s.to.port = (uint16_t)(job->port + MUSTER_PORTS);
+        if (!address_is_own(&s.to) && !address_is_loopback(&s.to))
+            r->summonses[r->summons_count++] = s;
+    }
     int taken = 0;
     TRY(credentials_create(job, resolved, 0, &r->own));
     TRY(lobby_open(&r->lobby, &r->own));
@@ -52,15 +66,32 @@ void reception_close(reception *r)
     free(r);
 }
 
+static rdl_status summon(reception *r)
+{
+    for (int i = 0; i < r->summons_count; i++) {
+        summons *s = &r->summonses[i];
+        greeting_state state = GREETING_PENDING;
+        if (clock_now() < s->due)
+            continue;
+        TRY(lobby_dial(&r->lobby, &s->to, 0, SUMMONS_LANE, i, &state));
+        s->due = state == GREETING_PENDING ? FOREVER : clock_deadline(TIME_BETWEEN_SUMMONSES);
+    }
+    return RDL_OK;
+}
+
 static rdl_status seat_callers(reception *r)
 {
     for (visitor *v = NULL; r->count < RECEPTION_MOST_WAITING; visitor_free(v)) {
         TRY(lobby_next(&r->lobby, &v));
         if (!v)
             break;
-        if (v->greeting.lane == MUSTER_LANE && greeting_answer(&v->greeting, &r->own, true)) {
-            r->callers[r->count++] = (caller){.line = {.wire = v->greeting.wire}};
-            v->greeting.wire = NULL;
+        greeting *g = &v->greeting;
+        if (g->dialing)
+            r->summonses[v->tag].due = clock_deadline(TIME_BETWEEN_SUMMONSES);
+        if (g->dialing ? g->state == GREETING_ACCEPTED
+                       : g->lane == MUSTER_LANE && greeting_answer(g, &r->own, true)) {
+            r->callers[r->count++] = (caller){.line = {.wire = g->wire}};
+            g->wire = NULL;
         }
     }
     return RDL_OK;
@@ -111,6 +142,7 @@ static bool await_news(const reception *r, int64_t duration)
 rdl_status reception_poll(reception *r, int64_t duration, int32_t keys[RECEPTION_MOST_WAITING],
                           int *count)
 {
+    TRY(summon(r));
     bool news = await_news(r, duration);
     for (int turn = 0;; turn++) {
         TRY(seat_callers(r));
@@ -165,6 +197,19 @@ void petition_close(petition *p)
     free(p);
 }
 
+/* If the port is taken, another newcomer may be the one to bring the job back to this host. */
+static rdl_status await_summons(muster *m)
+{
+    const invitation *job = &m->request->invitation;
+    bool loopback = address_is_loopback(&job->hosts[0]);
+    bool taken = false;
+    if (loopback ? job->exact : !address_is_own(&job->hosts[0]))
+        return RDL_OK;
+    address where = job->exact ? job->hosts[0] : (address){.port = 0};
+    where.port = (uint16_t)(job->port + MUSTER_PORTS);
+    return lobby_listen(&m->hall, &where, &taken);
+}
+
 rdl_status petition_open(const rendezvous_request *request, int32_t key, petition **opened,
                          admission *a)
 {
@@ -173,8 +218,9 @@ rdl_status petition_open(const rendezvous_request *request, int32_t key, petitio
         return error_no_memory("start-up");
     muster *m = &p->muster;
     *m = (muster){.request = request, .time = protocol_patience(request), .lines = &p->line};
-    TRY(credentials_create(&request->invitation, request->settings, -1, &p->own));
+    TRY(credentials_create(&request->invitation, request->settings, 0, &p->own));
     TRY(lobby_open(&m->hall, &p->own));
+    TRY(await_summons(m));
     TRY(muster_call(m, MUSTER_PORTS, false));
     lobby_close(&m->hall);
     line_send(&p->line, FRAME_PETITION, &key, sizeof key);

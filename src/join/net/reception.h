@@ -5,6 +5,9 @@
  *                      (all start the grown communicator, as any other)
  *   host -> newcomer   a verdict, once all of the job's ranks are known to have it
  *
+ * The host that newcomers know may have lost all its ranks. So a newcomer there listens on the last
+ * of the ports, and rank 0 summons it by calling that.
+ *
  * A newcomer whose line ends before that verdict drops the communicator, and asks again. */
 #ifndef ROUNDEL_JOIN_NET_RECEPTION_H
 #define ROUNDEL_JOIN_NET_RECEPTION_H
@@ -25,9 +28,10 @@ typedef struct admission {
 
 typedef struct reception reception;
 
-/* `home` is this host's address among the job's ranks. Close it after a failure too. */
+/* `home` is this host's address among the job's ranks, and `first` says that this is rank 0. Close
+ * it after a failure too. */
 rdl_status reception_open(const invitation *job, const settings *resolved, const address *home,
-                          reception **opened);
+                          bool first, reception **opened);
 void reception_close(reception *r); /* takes NULL */
 
 /* Serves those that call, waiting at most `duration` for the first. Gives the keys of those who

@@ -62,7 +62,7 @@ class Examples(Case):
         self.assertIn("2 ranks ended with the same weights.", out)
 
     def test_training_takes_in_a_replacement(self) -> None:
-        if not info_says(r"(?m)^ *tcp +yes"):
+        if not info_says(r"transport tcp +yes"):
             self.skipTest("this build has no network")
         # It has far more steps to go than the replacement needs to come.
         program = (BIN / "example-elastic", self.file_of(VERSE), "100000000", "30")

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from support import PATIENCE_S, ROUNDEL, TEST_BIN, Case, environment, main
+from support import PATIENCE_S, ROUNDEL, TEST_BIN, Case, Outcome, environment, main, run
 
 # A rank starts a helper in a session of its own, and prints the ids of self, parent and helper.
 FAMILY = "setsid sleep 300 >/dev/null 2>&1 & echo $$ $PPID $!; "
@@ -30,6 +30,49 @@ def restore_signals() -> None:
 
 def shell_ranks(ranks: int, script: str, *options: str) -> list[str]:
     return [str(ROUNDEL), "run", "-n", str(ranks), *options, "sh", "-c", script]
+
+
+class KeepingGoing(Case):
+    # Rank 1 fails at once, and rank 0 goes on until the supervisor has reaped it.
+    OUTLIVES = """
+        [ "$RANK" = 1 ] && { echo $$ >"$0.new"; mv "$0.new" "$0"; exit 7; }
+        until [ -s "$0" ] && ! kill -0 "$(cat "$0")" 2>/dev/null; do sleep 0.01; done
+        sleep 0.1; exit "$1"
+    """
+
+    def outlive(self, status: int, *options: str) -> Outcome:
+        job = shell_ranks(2, self.OUTLIVES, "--grace", "1ms", *options)
+        return run(*job, self.folder() / "pid", str(status))
+
+    def test_the_others_may_succeed(self) -> None:
+        outcome = self.outlive(0, "--keep-going")
+        self.assertEqual(outcome.status, 0)
+        self.assertIn("rank 1 failed: it exited with status 7; the others go on", outcome.err)
+
+    def test_if_they_fail_too_the_first_failure_counts(self) -> None:
+        self.assertEqual(self.outlive(3, "--keep-going").status, 7)
+
+    def test_a_failure_after_a_success_counts(self) -> None:
+        script = self.OUTLIVES.replace("exit 7", "exit 0")
+        self.fails(3, "rank 0", *shell_ranks(2, script, "--keep-going"), self.folder() / "pid", "3")
+
+    def test_replacements_are_counted(self) -> None:
+        script = """
+            [ "$RANK" = 1 ] && { echo "join=$ROUNDEL_JOIN" >>"$0"; exit 7; }
+            until [ "$(wc -l <"$0")" = 3 ]; do sleep 0.01; done; sleep 0.2
+        """
+        log = self.folder() / "log"
+        log.touch()
+        run(*shell_ranks(2, script, "--replace", "2"), log)
+        self.assertEqual(log.read_text().split(), ["join=", "join=on", "join=on"])
+
+    def test_a_replacement_that_nobody_admits_ends_with_the_job(self) -> None:
+        script = """
+            [ "$ROUNDEL_JOIN" ] && { touch "$0"; exec sleep 300; }
+            [ "$RANK" = 1 ] && exit 7
+            until [ -e "$0" ]; do sleep 0.01; done
+        """
+        self.succeeds(*shell_ranks(2, script, "--replace", "1"), self.folder() / "started")
 
 
 class Starting(Case):

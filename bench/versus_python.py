@@ -19,7 +19,6 @@ from comparison import Cell
 from turns import CPUS, Contender, Team
 
 import roundel
-import roundel.torch
 
 LOOP_CALLS, LOOP_ROUNDS, LARGEST_IN_A_LOOP = 2000, 21, 2048
 
@@ -47,7 +46,6 @@ class Match:
         import torch
         import torch.distributed as dist
 
-        roundel.torch.register()
         # A store in a file, since the usual one listens on every interface.
         store = f"file://{self.options.folder}/store"
         dist.init_process_group("gloo", store, rank=self.comm.rank, world_size=self.comm.size)

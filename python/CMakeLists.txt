@@ -30,6 +30,11 @@ if(NOT SKBUILD)
     cmake_path(GET path FILENAME name)
     file(CREATE_LINK ${path} ${package}/${name} SYMBOLIC)
   endforeach()
+
+  # PyTorch finds the back end by the entry points of an installed package.
+  set(metadata ${CMAKE_CURRENT_BINARY_DIR}/roundel.dist-info)
+  file(WRITE ${metadata}/METADATA "Metadata-Version: 2.1\nName: roundel\nVersion: ${PROJECT_VERSION}\n")
+  file(WRITE ${metadata}/entry_points.txt "[torch.backends]\nroundel = roundel.torch:register\n")
   return()
 endif()
 

@@ -1,4 +1,4 @@
-"""The back end of torch.distributed, under torchrun. It needs the package to be installed."""
+"""The back end of torch.distributed, under torchrun."""
 
 import re
 from pathlib import Path

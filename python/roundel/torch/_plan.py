@@ -13,7 +13,7 @@ from roundel.torch._work import Step
 
 Tensors = Sequence[Tensor]
 
-OPERATORS = {
+_OPERATORS = {
     int(ReduceOp.SUM): "sum",
     int(ReduceOp.AVG): "average",
     int(ReduceOp.PRODUCT): "product",
@@ -25,7 +25,12 @@ OPERATORS = {
 }
 
 
-def is_plain(tensor: Tensor) -> bool:
+def operator_name(op: Any) -> str:
+    """It is empty for a pre-multiplied sum."""
+    return _OPERATORS.get(op.op.value, "")
+
+
+def _is_plain(tensor: Tensor) -> bool:
     if tensor.layout is not torch.strided:
         raise TypeError(f"the back end roundel takes dense tensors, not {tensor.layout}")
     return bool(tensor.is_contiguous()) and not (tensor.is_conj() or tensor.is_neg())
@@ -53,7 +58,7 @@ class Plan:
 
     def _input(self, tensor: Tensor) -> Tensor:
         self.touched.append(tensor)
-        return tensor if is_plain(tensor) else tensor.resolve_conj().resolve_neg().contiguous()
+        return tensor if _is_plain(tensor) else tensor.resolve_conj().resolve_neg().contiguous()
 
     def _output(self, tensor: Tensor) -> Tensor:
         """It starts with the tensor's values, so that it serves in place too."""
@@ -86,7 +91,7 @@ class Plan:
         return tensors
 
     def _operator(self, op: Any, tensor: Tensor) -> str | roundel.PremulSum:
-        if name := OPERATORS.get(int(op.op)):
+        if name := operator_name(op):
             return name
         factor = torch.as_tensor(op.__getstate__()[1], dtype=tensor.dtype.to_real())
         self.touched += [factor] if factor.is_cuda else []

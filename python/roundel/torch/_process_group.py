@@ -20,12 +20,11 @@ import roundel
 from roundel._library import Setting
 from roundel.torch import NAME
 from roundel.torch._lanes import HostLane, Lane, Planner, StreamLane, join
-from roundel.torch._plan import OPERATORS, Plan, Tensors, is_plain
+from roundel.torch._plan import Plan, Tensors, operator_name
 from roundel.torch._work import Work
 
-_DEFAULTS = SimpleNamespace(
-    reduceOp=dist.ReduceOp(dist.ReduceOp.SUM), rootRank=0, asyncOp=True, device_ids=()
-)
+_SUM = dist.ReduceOp.SUM
+_DEFAULTS = SimpleNamespace(reduceOp=dist.ReduceOp(_SUM), rootRank=0, asyncOp=True)
 _DONE = Work()
 
 
@@ -66,6 +65,7 @@ class ProcessGroup(dist.ProcessGroup):
         if "ROUNDEL_TIMEOUT" not in os.environ:
             self._settings["timeout"] = timeout
         self._host = HostLane(join(store, "host", rank, size, None, self._settings))
+        self._host_lock, self._host_all_reduce = self._host.lock, self._host.comm.all_reduce
         self._gpus: dict[tuple[int, int | None], StreamLane] = {}
         self._gathering = _Gathering()
 
@@ -87,17 +87,37 @@ class ProcessGroup(dist.ProcessGroup):
         if self._gathering.planners is not None:
             self._gathering.planners.append(planner)
             return _DONE
-        return self._lane(tensor).run(planner, getattr(opts, "asyncOp", True))
+        return self._lane(tensor).run(planner, opts.asyncOp)
+
+    def _at_once(self, opts: Any, method: Any, *tensors: Tensor, **options: object) -> bool:
+        """Tries a blocking call on the host without a plan, which costs more than a small call.
+
+        The library refuses, having done nothing, just those tensors that need one.
+        """
+        if opts.asyncOp or not tensors[0].is_cpu:
+            return False
+        try:
+            with self._host.lock:
+                method(*tensors, **options)
+        except (ValueError, TypeError):
+            return False
+        return True
 
     def allreduce(self, tensors: Tensors, opts: Any = _DEFAULTS) -> Work:
-        tensor = _only(tensors)
-        # The commonest call is spared the plan, which costs more than a small message does.
-        direct = not getattr(opts, "asyncOp", True) and tensor.is_cpu and is_plain(tensor)
-        if direct and (op := OPERATORS.get(int(opts.reduceOp.op))):
-            with self._host.lock:
-                self._host.comm.all_reduce(tensor, op=op)
-            return _DONE
-        return self.allreduce_coalesced(tensors, opts)
+        # As _at_once(), written out for the commonest call. Each look at one of PyTorch's objects
+        # costs as much as the exchange does, so a group without GPUs does not ask for the device.
+        if not opts.asyncOp and (not self._gpus or tensors[0].is_cpu):
+            try:
+                (tensor,) = tensors
+                with self._host_lock:
+                    if (op := opts.reduceOp) == _SUM:
+                        self._host_all_reduce(tensor)
+                    else:
+                        self._host_all_reduce(tensor, op=operator_name(op))
+                return _DONE
+            except (ValueError, TypeError):
+                pass
+        return self.allreduce_coalesced([_only(tensors)], opts)
 
     def allreduce_coalesced(self, tensors: Tensors, opts: Any = _DEFAULTS) -> Work:
         return self._run(tensors[0], opts, lambda plan: plan.all_reduce(tensors, opts.reduceOp))
@@ -108,6 +128,8 @@ class ProcessGroup(dist.ProcessGroup):
 
     def broadcast(self, tensors: Tensors, opts: Any = _DEFAULTS) -> Work:
         own = _only(tensors)
+        if self._at_once(opts, self._host.comm.broadcast, own, root=opts.rootRank):
+            return _DONE
         return self._run(own, opts, lambda plan: plan.broadcast(own, opts.rootRank))
 
     def allgather(self, lists: Sequence[Tensors], inputs: Tensors, opts: Any = _DEFAULTS) -> Work:
@@ -119,6 +141,8 @@ class ProcessGroup(dist.ProcessGroup):
         return self.allgather(list(zip(*by_rank, strict=True)), inputs, opts)
 
     def all_gather_single(self, output: Tensor, own: Tensor, opts: Any = _DEFAULTS) -> Work:
+        if self._at_once(opts, self._host.comm.all_gather, own, output):
+            return _DONE
         return self.all_gather_single_coalesced([output], [own], opts)
 
     def all_gather_single_coalesced(
@@ -135,6 +159,9 @@ class ProcessGroup(dist.ProcessGroup):
         )
 
     def reduce_scatter_single(self, output: Tensor, whole: Tensor, opts: Any = _DEFAULTS) -> Work:
+        op = operator_name(opts.reduceOp)
+        if self._at_once(opts, self._host.comm.reduce_scatter, whole, output, op=op):
+            return _DONE
         return self.reduce_scatter_single_coalesced([output], [whole], opts)
 
     def reduce_scatter_single_coalesced(
@@ -177,7 +204,7 @@ class ProcessGroup(dist.ProcessGroup):
             if peer is None:
                 with lane.lock:
                     lane.comm.synchronize()
-        return self._host.run(Plan.barrier, getattr(opts, "asyncOp", True))
+        return self._host.run(Plan.barrier, opts.asyncOp)
 
     def _message(self, tensor: Tensor, peer: int, tag: int, sends: bool) -> Work:
         if not 0 <= peer < self._size:

@@ -5,7 +5,7 @@ xgboost_roles.py rank                                         as federated_rank.
 """
 
 import ctypes
-import signal
+import socket
 import sys
 import time
 from typing import Any
@@ -15,13 +15,24 @@ import xgboost
 import xgboost.federated
 
 
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def serve(workers: int, files: list[str]) -> None:
     names = ("server_cert_path", "server_key_path", "client_cert_path")
     paths: dict[str, Any] = dict(zip(names, files, strict=False))
-    place = xgboost.federated.run_federated_server(workers, 0, blocking=False, **paths)
-    assert place is not None
-    print(f"127.0.0.1:{place['dmlc_tracker_port']}", flush=True)
-    signal.pause()
+    # Given port 0, it tells which it took only on a host that has a route to the internet.
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    tracker = xgboost.federated.FederatedTracker(workers, port, secure=bool(files), **paths)
+    tracker.start()
+    # gRPC's clients would back off for a second, which has no place in a test or a timing.
+    while not is_listening(port):
+        time.sleep(0.01)
+    print(f"127.0.0.1:{port}", flush=True)
+    tracker.wait_for()
 
 
 def sum_in_place(values: Any) -> None:

@@ -60,6 +60,7 @@ struct channel {
     bool tls_failed;    /* or the other end wants TLS: dialing again would not help */
     bool more_to_read;  /* a turn has ended early, and poll() may not tell */
     bool more_to_write; /* wait for POLLOUT */
+    char farewell[128]; /* the other end's reason for ending the connection, or empty */
 
     /* The rest belongs to the channel. */
     const channel_events *events;
@@ -74,7 +75,6 @@ struct channel {
     span borrowed; /* follows the outbox */
     const rpc *lender;
     bool broken;
-    char farewell[128];
 };
 
 /* Takes over `w`, also if it fails, and then needs channel_close() too. A client gives 0 for

@@ -155,6 +155,8 @@ class Peer:
         body = self.read(int.from_bytes(head[:3], "big"))
         if kind == GOAWAY:
             raise ConnectionError(body[8:].decode())
+        if kind == SETTINGS and not flags & ACK:
+            self.send_frame(SETTINGS, ACK, 0, b"")
         self.pongs += kind == PING
         if kind == DATA:
             self.calls[stream].body += body

@@ -33,7 +33,7 @@ class Tls(FederatedCase):
         cls.sites = [cls.ours.issue(name) for name in ("north.example", "South Clinic")]
         cls.unwelcome = {
             "certificate has expired": cls.ours.issue("late", days=-1),
-            "unable to get local issuer": replace(
+            "certificate signature failure": replace(
                 theirs.issue("north.example"), authority=cls.ours.certificate
             ),
         }

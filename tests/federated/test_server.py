@@ -267,7 +267,7 @@ class Failures(FederatedCase):
         for rank, peer in enumerate(self.peers(3)):
             peer.call("Allgather", request(0, rank, b"secret"))
             peer.settle()
-        self.assertRegex(self.server.log(), r"rank 0 has joined from 127.*; awaiting ranks 1.2")
+        self.assertRegex(self.server.log(), r"rank 0 has joined from 127.*; awaiting ranks 1, 2")
         self.assertIn("job 1 has started", self.server.log())
         self.assertNotIn("secret", self.server.log())
 
@@ -323,8 +323,7 @@ class Incarnations(FederatedCase):
 class Limits(FederatedCase):
     def is_closed(self, peer: Peer) -> None:
         with self.assertRaises(ConnectionError):
-            while True:
-                peer.read_frame()
+            peer.read(MIB)
 
     def test_connections(self) -> None:
         self.serve(2, "--max-connections", "2")

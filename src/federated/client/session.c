@@ -187,7 +187,7 @@ static void hear_verdict(session *s)
 static bool flush(session *s)
 {
     if (s->must_drop) {
-        error_note("a call was cut short");
+        error_note("%s", *s->channel.farewell ? s->channel.farewell : "a call was cut short");
         return false;
     }
     if (channel_flush(&s->channel))

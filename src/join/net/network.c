@@ -179,8 +179,10 @@ static rdl_status reach_neighbours(network *net)
             if (network_wire(net, peer, LANE_NEWS, &w) != RDL_OK)
                 return unreachable(net, peer, RDL_SYSTEM_ERROR, "is unreachable from");
             /* A line that was reset is not dialled again, and the muster does not show it. */
-            if (roster_state(net->roster, peer) == MEMBER_DEAD)
-                return roster_fail_lost(net->roster, peer);
+            if (roster_state(net->roster, peer) == MEMBER_DEAD) {
+                error_note("the connection ended during start-up");
+                return unreachable(net, peer, RDL_PEER_LOST, "died, gave up or is cut off from");
+            }
             awaited = w ? awaited : peer;
         }
         if (awaited < 0)

@@ -78,8 +78,13 @@ static rdl_status split(communicator *comm, wish own, const rdl_config *config, 
     request.interrupted = error_of_parent;
     request.heritage.home = comm->lineage.heritage.home;
     status = communicator_create(&request, part);
-    /* The rest of the part may be waiting for this rank, and they watch the parent. */
-    return status == RDL_OK ? RDL_OK : roster_fail_locally(&comm->roster, status);
+    if (status == RDL_OK)
+        return RDL_OK;
+    /* The rest of the part may be waiting for this rank, and they watch the parent. The start-up
+     * numbers ranks as the part does, so it cannot name a dead one as the caller knows it. */
+    int dead = roster_find_dead(&comm->roster);
+    return dead >= 0 ? roster_fail_lost(&comm->roster, dead)
+                     : roster_fail_locally(&comm->roster, status);
 }
 
 rdl_status rdl_comm_split(rdl_comm *comm, int color, int key, const rdl_config *config,

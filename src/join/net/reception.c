@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "join/net/muster.h"
+#include "link/tcp.h"
 
 /* A greeting that has begun is worth a moment, so that one poll is enough to admit its caller. */
 #define TIME_FOR_AN_ANSWER (2 * MILLISECOND)
@@ -163,11 +164,18 @@ void reception_admit(reception *r, int index, const admission *a)
     line_send(&r->callers[index].line, FRAME_ADMISSION, a, sizeof *a);
 }
 
+/* The kernel's probes are off while an admission is not acknowledged. */
+static bool is_cut_off(const reception *r, const caller *c)
+{
+    return tcp_health_of(c->line.wire->fd, r->own.heartbeat) == TCP_IS_CUT;
+}
+
 rdl_status reception_check(reception *r)
 {
     for (caller *c = r->callers; c < r->callers + r->count; c++)
-        if (c->rank && !is_still_there(c))
-            return error_set(RDL_PEER_LOST, "new rank %d died or gave up while it was joining",
+        if (c->rank && (!is_still_there(c) || is_cut_off(r, c)))
+            return error_set(RDL_PEER_LOST,
+                             "new rank %d died, gave up or was cut off while it was joining",
                              c->rank);
     return RDL_OK;
 }

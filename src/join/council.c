@@ -209,8 +209,6 @@ static council_order follow(council *c, stance_stage leader)
 static rdl_status catch_up(council *c, survey *found)
 {
     roster *r = c->roster;
-    if (atomic_load(&r->self->withdrawn))
-        return error_set(RDL_ABORTED, "rank %d aborted the communicator", r->rank);
     c->heard = bell_listen(&r->self->bell);
     (void)roster_find_dead(r);
     if (c->doorstep)
@@ -218,6 +216,9 @@ static rdl_status catch_up(council *c, survey *found)
     for (;;) {
         uint32_t before = c->own.out_count;
         TRY(take_survey(c, found));
+        /* Read after the survey: others may have seen the abort, and are right to leave it out. */
+        if (atomic_load(&r->self->withdrawn))
+            return error_set(RDL_ABORTED, "rank %d aborted the communicator", r->rank);
         if (found->follow)
             return RDL_OK;
         TRY(check_quorum(c));

@@ -116,7 +116,10 @@ static rdl_status sit_in_council(shrinking *s, rdl_comm **rest)
     for (int64_t hook_ran_at = clock_now();;) {
         council_order order = COUNCIL_WAIT;
         TRY(council_step(&s->council, &order));
+        if (order == COUNCIL_RECALL)
+            (void)rdl_comm_revoke(s->comm->lineage.candidate);
         switch (order) {
+        case COUNCIL_RECALL:
         case COUNCIL_WAIT:
             council_wait(&s->council);
             wait_run_hook(&hook_ran_at);

@@ -202,6 +202,9 @@ static council_order follow(council *c, stance_stage leader)
 {
     if (leader == STANCE_CLOSED)
         return COUNCIL_GIVE_UP;
+    if (c->own.stage == STANCE_BUILT && !roster_is_near(c->roster, leader_of(c)) &&
+        !doorstep_hears(c->doorstep, leader_of(c)))
+        return COUNCIL_RECALL;
     return c->own.stage == STANCE_WAITING && leader >= STANCE_BUILDING ? begin_building(c)
                                                                        : COUNCIL_WAIT;
 }

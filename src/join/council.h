@@ -23,7 +23,10 @@
 typedef enum council_order {
     COUNCIL_WAIT,
     COUNCIL_BUILD, /* drop the candidate, and start a communicator of the ranks outside `own.out` */
-    COUNCIL_ADOPT, /* the candidate is the successor */
+    /* Revoke the candidate, and wait. The line to the leader has broken, and if the leader has
+     * moved on meanwhile, it answers at its door again only when the candidate fails. */
+    COUNCIL_RECALL,
+    COUNCIL_ADOPT,  /* the candidate is the successor */
     COUNCIL_GIVE_UP /* the last start-up's error is final */
 } council_order;
 

@@ -108,6 +108,11 @@ sighting doorstep_look(doorstep *s, int rank, stance *seen)
     return SIGHTING_UNREACHABLE;
 }
 
+bool doorstep_hears(const doorstep *s, int rank)
+{
+    return false;
+}
+
 void doorstep_wait(doorstep *s, int64_t duration)
 {
 }

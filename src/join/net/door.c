@@ -205,6 +205,11 @@ sighting doorstep_look(doorstep *s, int rank, stance *seen)
     return n->sighting;
 }
 
+bool doorstep_hears(const doorstep *s, int rank)
+{
+    return s->neighbours[rank].says.wire != NULL;
+}
+
 void doorstep_publish(doorstep *s, const stance *own)
 {
     s->own = *own;

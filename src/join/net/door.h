@@ -40,6 +40,9 @@ void doorstep_publish(doorstep *s, const stance *own);
 rdl_status doorstep_serve(doorstep *s);
 sighting doorstep_look(doorstep *s, int rank, stance *seen);
 
+/* Whether a line is open on which that rank's next stance would come. */
+bool doorstep_hears(const doorstep *s, int rank);
+
 void doorstep_wait(doorstep *s, int64_t duration);
 
 #endif

@@ -7,7 +7,7 @@ endif()
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 include_directories(${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 
-add_library(simulator SHARED job/job.c job/plan.c job/referee.c
+add_library(simulator SHARED job/generation.c job/job.c job/plan.c job/referee.c
   kernel/fiber.c kernel/file.c kernel/host.c kernel/images.c kernel/memory.c kernel/process.c
   kernel/scheduler.c kernel/socket.c kernel/tcp.c kernel/threads.c kernel/unix.c)
 set_target_properties(simulator PROPERTIES C_VISIBILITY_PRESET default)
@@ -52,8 +52,14 @@ add_executable(simulation main.c ${image})
 target_compile_definitions(simulation PRIVATE IMAGE_PATH="${image}")
 target_link_libraries(simulation PRIVATE simulator roundel_harness)
 
+find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
+set(script ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_simulation.py)
+roundel_add_test(simulation.replay ${script} Replay $<TARGET_FILE:simulation> ${link_arguments})
 if(ROUNDEL_SANITIZE)
   roundel_add_test(simulation simulation --runs 150)
-else()
-  roundel_add_test(simulation simulation --runs 1500)
+  return()
 endif()
+roundel_add_test(simulation simulation --runs 1200)
+roundel_add_slow_test(simulation.more simulation --seed 10001 --runs 8000)
+roundel_add_slow_test(simulation.planted ${script} PlantedFaults $<TARGET_FILE:simulation>
+                      ${link_arguments})

@@ -8,6 +8,7 @@
 
 enum {
     GUARD_BYTES = 16,
+    LENT_BYTES = 8192, /* from here on, peers read a buffer in place if they can */
     UNTOUCHED = 0xc0,
     REUSED = 0xee
 };
@@ -20,6 +21,8 @@ trial exercise_draw(uint64_t seed, int size, size_t most_bytes, bool with_messag
            t.operation != operation || t.op >= PREMUL_HOST)
         continue;
     trial_draw_shape(&t, most_bytes);
+    if (most_bytes > LENT_BYTES && t.count * rdl_type_size(t.type) < LENT_BYTES && seed % 2)
+        t.count += LENT_BYTES / rdl_type_size(t.type);
     return t;
 }
 
@@ -45,7 +48,7 @@ trial exercise_deviate(trial t)
 
 static buffer make_buffer(size_t bytes)
 {
-    buffer b = {.bytes = bytes + GUARD_BYTES, .shared = bytes > 4 * KIB && kernel_random(2)};
+    buffer b = {.bytes = bytes + GUARD_BYTES, .shared = bytes >= LENT_BYTES && kernel_random(4)};
     if (b.shared)
         CHECK_OK(rdl_alloc(b.bytes, (void **)&b.data));
     else

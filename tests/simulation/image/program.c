@@ -10,15 +10,10 @@ enum {
     MOST_IN_A_GROUP = 3
 };
 
-typedef struct team {
-    rank rank; /* without a communicator until there is one */
-    unsigned members;
-} team;
-
 typedef struct program {
     player *me;
-    team whole;
-    team part;
+    rank whole; /* each without a communicator until there is one */
+    rank part;
 } program;
 
 /* The linker's names for the ends of two sections: see steps.h and link.sh. */
@@ -51,45 +46,112 @@ static void work(void)
     kernel_sleep(style < 8 ? 0 : kernel_random_span(style < 15 ? MILLISECOND : LONGEST_WORK));
 }
 
+static void set_seconds(rdl_config *config, const char *key, int64_t duration)
+{
+    char text[32];
+    (void)snprintf(text, sizeof text, "%jds", (intmax_t)(duration / SECOND));
+    CHECK_OK(rdl_config_set(config, key, text));
+}
+
 static rdl_config *make_config(void)
 {
-    const plan *p = &job.plan;
-    char heartbeat[32];
-    char timeout[32];
-    (void)snprintf(heartbeat, sizeof heartbeat, "%jds", (intmax_t)(HEARTBEAT / SECOND));
-    (void)snprintf(timeout, sizeof timeout, "%jds", (intmax_t)(TIMEOUT / SECOND));
-    const char *const settings[][2] = {{"transport", p->transport}, {"algorithm", p->algorithm},
-                                       {"slot", p->slot},           {"sockets", p->sockets},
-                                       {"heartbeat", heartbeat},    {"timeout", timeout}};
     rdl_config *config = NULL;
     CHECK_OK(rdl_config_create(&config));
-    for (size_t i = 0; i < LENGTH(settings); i++)
-        CHECK_OK(rdl_config_set(config, settings[i][0], settings[i][1]));
+    CHECK_OK(rdl_config_set(config, "transport", job.plan.transport));
+    CHECK_OK(rdl_config_set(config, "algorithm", job.plan.algorithm));
+    CHECK_OK(rdl_config_set(config, "slot", job.plan.slot));
+    CHECK_OK(rdl_config_set(config, "sockets", job.plan.sockets));
+    set_seconds(config, "heartbeat", HEARTBEAT);
+    set_seconds(config, "timeout", TIMEOUT);
+    set_seconds(config, "shrink_timeout", SHRINK_TIMEOUT);
     return config;
 }
 
 /* Ranks are in the order of their players, or the reverse. */
-static void take_seat(const program *self, team *t, rdl_comm *comm, bool reversed)
+static rank take_seat(const player *me, rdl_comm *comm, unsigned members, bool reversed)
 {
-    t->rank = on_comm(&t->rank, comm);
-    int size = __builtin_popcount(t->members);
-    int before = __builtin_popcount(t->members & ((1U << self->me->number) - 1));
-    if (t->rank.size != size || t->rank.index != (reversed ? size - 1 - before : before))
-        kernel_fail("wrong success: player %d is rank %d of %d among the players 0x%x",
-                    self->me->number, t->rank.index, t->rank.size, t->members);
+    rank seat = on_comm(&(rank){.place = HOST}, comm);
+    int size = __builtin_popcount(members);
+    int before = __builtin_popcount(members & (BIT(me->number) - 1));
+    if (!(members & BIT(me->number)) || seat.size != size ||
+        seat.index != (reversed ? size - 1 - before : before))
+        kernel_fail("wrong success: player %d is rank %d of %d among the players 0x%x", me->number,
+                    seat.index, seat.size, members);
+    return seat;
+}
+
+static void enter(program *self, rdl_comm *comm, generation *g)
+{
+    self->whole = take_seat(self->me, comm, g->members, false);
+    self->me->comm = comm;
+    self->me->generation = g;
+}
+
+static generation *grown_from(const generation *g)
+{
+    return generation_after(g, g->members | BIT(job.plan.founders));
 }
 
 static rdl_status join(program *self)
 {
+    player *me = self->me;
     rdl_comm *comm = NULL;
     rdl_config *config = make_config();
-    rdl_status status =
-        rdl_comm_create(&job.id, job.plan.players, self->me->number, NULL, config, &comm);
+    rdl_status status = me->generation ? rdl_comm_create(&job.id, job.plan.founders, me->number,
+                                                         NULL, config, &comm)
+                                       : rdl_comm_join(&job.id, 0, NULL, config, &comm);
     rdl_config_destroy(config);
     if (status == RDL_OK)
-        take_seat(self, &self->whole, comm, false);
-    self->me->comm = comm;
+        enter(self, comm, me->generation ? me->generation : grown_from(referee_growing()));
     return status;
+}
+
+/* Only the first generation can be sure that the newcomer is waiting. */
+static rdl_status grow(program *self)
+{
+    const generation *g = self->me->generation;
+    rdl_comm *comm = NULL;
+    rdl_status status = RDL_OK;
+    int least = g->parent ? 0 : job.plan.least_newcomers;
+    for (int polls = 0; polls < 4 && status == RDL_OK && !comm; polls++) {
+        kernel_sleep(polls * 10 * MILLISECOND);
+        status = rdl_comm_grow(self->whole.comm, NULL, least, 1, NULL, &comm);
+    }
+    if (comm)
+        enter(self, comm, grown_from(g));
+    return status;
+}
+
+static unsigned members_left(const program *self)
+{
+    int failed[MOST_PLAYERS];
+    int count = 0;
+    int seat = 0;
+    unsigned members = self->me->generation->members;
+    unsigned left = members;
+    CHECK_OK(rdl_comm_failed_ranks(self->whole.comm, failed, MOST_PLAYERS, &count));
+    for (int number = 0, next = 0; number < MOST_PLAYERS && next < count; number++) {
+        if (members & BIT(number) && seat++ == failed[next]) {
+            left &= ~BIT(number);
+            next++;
+        }
+    }
+    return left;
+}
+
+/* If a growth has failed here but not everywhere, the shrink gives the grown communicator. */
+static rdl_status shrink(program *self)
+{
+    const generation *g = self->me->generation;
+    rdl_comm *comm = NULL;
+    int size = 0;
+    rdl_status status = rdl_comm_shrink(self->whole.comm, NULL, &comm);
+    if (status != RDL_OK)
+        return status;
+    CHECK_OK(rdl_comm_size(comm, &size));
+    enter(self, comm,
+          size > self->whole.size ? grown_from(g) : generation_after(g, members_left(self)));
+    return RDL_OK;
 }
 
 static int color_of(uint64_t seed, int number)
@@ -100,16 +162,16 @@ static int color_of(uint64_t seed, int number)
 
 static rdl_status split(program *self, uint64_t seed)
 {
-    int color = color_of(seed, self->me->number);
+    const player *me = self->me;
+    int color = color_of(seed, me->number);
+    unsigned members = 0;
     rdl_comm *comm = NULL;
-    rdl_status status =
-        rdl_comm_split(self->whole.rank.comm, color, -self->me->number, NULL, &comm);
+    rdl_status status = rdl_comm_split(self->whole.comm, color, -me->number, NULL, &comm);
     if (status != RDL_OK || color == RDL_NO_COLOR)
         return status;
-    self->part.members = 0;
     for (int number = 0; number < MOST_PLAYERS; number++)
-        self->part.members |= self->whole.members & (color_of(seed, number) == color) << number;
-    take_seat(self, &self->part, comm, true);
+        members |= color_of(seed, number) == color ? BIT(number) : 0;
+    self->part = take_seat(me, comm, members & me->generation->members, true);
     return RDL_OK;
 }
 
@@ -150,7 +212,8 @@ static rdl_status make_calls(const program *self, const rank *me, stage_kind kin
     if (kind == STAGE_GROUP || kind == STAGE_REQUEST)
         return call_together(me, seed, kind == STAGE_REQUEST);
     trial t = exercise_draw(seed, me->size, job.plan.most_bytes, kind != STAGE_MISMATCH);
-    if (kind == STAGE_MISMATCH && self->me->number == job.plan.deviant)
+    if (kind == STAGE_MISMATCH && self->me->number == job.plan.deviant &&
+        !self->me->generation->parent)
         t = exercise_deviate(t);
     return call_alone(me, &t);
 }
@@ -164,47 +227,99 @@ static bool uses_part(int stage, uint64_t seed)
     return has_split && kind >= STAGE_CALL && kind <= STAGE_REQUEST && seed % 3 > 0;
 }
 
+static rdl_status perform(program *self, stage_kind kind, const rank *on, uint64_t seed)
+{
+    switch (kind) {
+    case STAGE_JOIN:
+        return join(self);
+    case STAGE_SPLIT:
+        return split(self, seed);
+    case STAGE_GROW:
+        return grow(self);
+    case STAGE_SHRINK:
+        return shrink(self);
+    default:
+        return make_calls(self, on, kind, seed);
+    }
+}
+
 static rdl_status run_stage(program *self, int stage)
 {
-    uint64_t seed = random_derive(job.plan.seed, 100 + (uint64_t)stage);
+    const generation *g = self->me->generation;
+    uint64_t seed = g ? random_derive(g->seed, 100 + (uint64_t)stage) : 0;
     stage_kind kind = job.plan.stages[stage];
-    const team *t = uses_part(stage, seed) ? &self->part : &self->whole;
+    const rank *on = uses_part(stage, seed) ? &self->part : &self->whole;
     work();
     job_begin_stage(self->me, stage);
-    if (kind != STAGE_JOIN && !t->rank.comm)
+    if ((kind != STAGE_JOIN && !on->comm) ||
+        (kind == STAGE_GROW && g && g->members & BIT(job.plan.founders)))
         return RDL_OK;
-    referee_begin(self->me, stage, t->members, t == &self->part);
-    rdl_status status = kind == STAGE_JOIN    ? join(self)
-                        : kind == STAGE_SPLIT ? split(self, seed)
-                                              : make_calls(self, &t->rank, kind, seed);
+    referee_begin(self->me, stage, on == &self->part);
+    rdl_status status = perform(self, kind, on, seed);
     referee_end(self->me, status, rdl_last_error());
-    return status;
+    return kind == STAGE_GROW && status == RDL_TIMEOUT ? RDL_OK : status;
 }
 
-static void destroy(const program *self, team *t)
+/* Its last calls may have succeeded here and failed elsewhere, so it may report anything. */
+static void discard(rank *old)
 {
-    if (!t->rank.comm)
-        return;
-    referee_begin(self->me, job.plan.stage_count - 1, t->members, t == &self->part);
-    rdl_status status = rdl_comm_destroy(t->rank.comm);
-    referee_end(self->me, status, rdl_last_error());
-    t->rank.comm = NULL;
+    if (old->comm)
+        (void)rdl_comm_destroy(old->comm);
+    old->comm = NULL;
 }
 
-/* Some processes exit without destroying their communicators. */
+/* Returns whether the player has a new generation to go on with. */
+static bool play_generation(program *self)
+{
+    const generation *own = self->me->generation;
+    rank old = self->whole;
+    rdl_status status = RDL_OK;
+    for (int stage = 1;
+         stage < job.plan.leave_stage && status == RDL_OK && self->me->generation == own; stage++)
+        status = run_stage(self, stage);
+    if (status != RDL_OK && job.plan.recovers) {
+        if (kernel_random(2))
+            CHECK_OK(rdl_comm_revoke(old.comm));
+        discard(&self->part);
+        (void)run_stage(self, job.plan.leave_stage + 1);
+    } else if (status == RDL_OK && own->parent && job.struck & BIT(FAULT_CUT) &&
+               self->me->generation == own) {
+        kernel_sleep(kernel_random(2) *
+                     TIMEOUT); /* so that the other side finds this one at work */
+    }
+    if (self->me->generation == own)
+        return false;
+    discard(&self->part);
+    discard(&old);
+    return true;
+}
+
+static void destroy(const program *self, rank *own)
+{
+    if (!own->comm)
+        return;
+    referee_begin(self->me, job.plan.leave_stage, own == &self->part);
+    rdl_status status = rdl_comm_destroy(own->comm);
+    referee_end(self->me, status, rdl_last_error());
+}
+
+/* Some processes exit without destroying their communicators. Not in a job that recovers, if they
+ * have several ranks: one that is done early would keep a shrink waiting. */
 static void leave(program *self)
 {
     player *me = self->me;
-    bool tidy = random_derive(job.plan.seed, (uint64_t)process_id(me->process)) % 4 > 0;
+    uint64_t habit = random_derive(job.plan.seed, (uint64_t)process_id(me->process));
+    bool tidy = habit % 4 > 0 || (job.plan.recovers && job_shares_process(me));
     work();
-    job_begin_stage(me, job.plan.stage_count - 1);
+    job_begin_stage(me, job.plan.leave_stage);
+    referee_begin(me, job.plan.leave_stage, false);
     if (tidy) {
         destroy(self, &self->part);
         destroy(self, &self->whole);
     }
     if (!job_finish(me))
         return;
-    if (tidy && !(job.struck & 1U << FAULT_ABORT) && process_leak(me->process))
+    if (tidy && !(job.struck & BIT(FAULT_ABORT)) && process_leak(me->process))
         kernel_fail("leak: process %d still has %s", process_id(me->process),
                     process_leak(me->process));
     for (void (*const *destructor)(void) = destructors; destructor < destructors_end; destructor++)
@@ -214,7 +329,7 @@ static void leave(program *self)
 
 static void play(void *argument)
 {
-    program self = {.me = argument, .whole.members = (1U << job.plan.players) - 1};
+    program self = {.me = argument};
     if (self.me->number == 0) {
         rdl_config *config = make_config();
         CHECK_OK(rdl_unique_id_create_for(config, &job.id));
@@ -222,10 +337,10 @@ static void play(void *argument)
         job.has_id = true;
     }
     while (!job.has_id)
-        kernel_pause();
-    for (int stage = 0; job.plan.stages[stage] != STAGE_LEAVE; stage++)
-        if (run_stage(&self, stage) != RDL_OK)
-            break;
+        kernel_sleep(100 * MICROSECOND);
+    if (run_stage(&self, 0) == RDL_OK)
+        while (play_generation(&self))
+            continue;
     leave(&self);
 }
 

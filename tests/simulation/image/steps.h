@@ -3,20 +3,19 @@
 #ifndef ROUNDEL_SIMULATION_STEPS_H
 #define ROUNDEL_SIMULATION_STEPS_H
 
-void kernel_step(void);
-void kernel_pause(void);
+#include "../kernel/step.h"
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
 /* GCC's <stdatomic.h> is made of these. */
-#define __atomic_load(...) (kernel_step(), __atomic_load(__VA_ARGS__))
-#define __atomic_store(...) (kernel_step(), __atomic_store(__VA_ARGS__))
-#define __atomic_exchange(...) (kernel_step(), __atomic_exchange(__VA_ARGS__))
-#define __atomic_compare_exchange(...) (kernel_step(), __atomic_compare_exchange(__VA_ARGS__))
-#define __atomic_fetch_add(...) (kernel_step(), __atomic_fetch_add(__VA_ARGS__))
-#define __atomic_fetch_sub(...) (kernel_step(), __atomic_fetch_sub(__VA_ARGS__))
-#define __atomic_fetch_and(...) (kernel_step(), __atomic_fetch_and(__VA_ARGS__))
-#define __atomic_fetch_or(...) (kernel_step(), __atomic_fetch_or(__VA_ARGS__))
+#define __atomic_load(...) (KERNEL_STEP(), __atomic_load(__VA_ARGS__))
+#define __atomic_store(...) (KERNEL_STEP(), __atomic_store(__VA_ARGS__))
+#define __atomic_exchange(...) (KERNEL_STEP(), __atomic_exchange(__VA_ARGS__))
+#define __atomic_compare_exchange(...) (KERNEL_STEP(), __atomic_compare_exchange(__VA_ARGS__))
+#define __atomic_fetch_add(...) (KERNEL_STEP(), __atomic_fetch_add(__VA_ARGS__))
+#define __atomic_fetch_sub(...) (KERNEL_STEP(), __atomic_fetch_sub(__VA_ARGS__))
+#define __atomic_fetch_and(...) (KERNEL_STEP(), __atomic_fetch_and(__VA_ARGS__))
+#define __atomic_fetch_or(...) (KERNEL_STEP(), __atomic_fetch_or(__VA_ARGS__))
 #define __builtin_ia32_pause() kernel_pause()
 
 /* The scheduler swaps this section when another thread of the process gets its turn. */

@@ -32,12 +32,14 @@ static bool cut(unsigned hosts, int64_t duration)
     network_cut(hosts);
     if (duration != FOREVER)
         kernel_after(duration, heal, NULL);
+    else
+        job.lasting_cut = hosts;
     return true;
 }
 
 static bool crash(int host)
 {
-    if (!cut(1U << host, FOREVER))
+    if (!cut(BIT(host), FOREVER))
         return false;
     for (int i = 0; i < MOST_PLAYERS; i++)
         if (job.players[i].process && job.plan.host_of[i] == host)
@@ -64,7 +66,7 @@ static bool inflict(const fault *f, player *victim)
     case FAULT_RESET:
         return network_reset_one();
     case FAULT_STOP:
-        if (job.struck & 1U << FAULT_STOP)
+        if (job.struck & BIT(FAULT_STOP))
             return false;
         process_stop(victim->process, f->duration);
         return true;
@@ -94,9 +96,21 @@ static void set_off(void *argument)
 
 void job_begin_stage(const player *me, int stage)
 {
-    for (fault *f = job.plan.faults; f < job.plan.faults + job.plan.fault_count; f++)
-        if (f->player == me->number && f->stage == stage)
-            kernel_after_steps(me->process, f->steps, set_off, f);
+    for (int i = 0; i < job.plan.fault_count; i++) {
+        fault *f = &job.plan.faults[i];
+        if (f->player != me->number || f->stage != stage || job.armed & BIT(i))
+            continue;
+        job.armed |= BIT(i);
+        kernel_after_steps(me->process, f->steps, f->new_sites, set_off, f);
+    }
+}
+
+bool job_shares_process(const player *me)
+{
+    int players = 0;
+    for (int i = 0; i < job.plan.players; i++)
+        players += job.players[i].process == me->process;
+    return players > 1;
 }
 
 bool job_finish(player *me)
@@ -115,7 +129,8 @@ static void launch(void *unused)
     for (int i = 0; i < p->players; i++) {
         process *own = p->process_of[i] == i ? process_create(p->host_of[i])
                                              : job.players[p->process_of[i]].process;
-        job.players[i] = (player){.number = i, .process = own};
+        job.players[i] = (player){
+            .number = i, .process = own, .generation = i < p->founders ? generation_first() : NULL};
         process_run(own, process_entry(own)->play, &job.players[i]);
     }
 }
@@ -124,6 +139,7 @@ run_report job_run(uint64_t seed, bool tracing)
 {
     job = (struct job_state){.plan = plan_draw(seed)};
     is_cut = false;
+    generations_reset(&job.plan);
     referee_reset();
     return kernel_run(seed, &job.plan.weather, tracing, launch, referee_sum_up);
 }

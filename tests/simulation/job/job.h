@@ -5,12 +5,13 @@
 
 #include <roundel/roundel.h>
 
-#include "plan.h"
+#include "generation.h"
 
 typedef struct player {
     int number;
     process *process;
-    rdl_comm *comm; /* what an abort from another thread takes */
+    generation *generation; /* NULL for a newcomer, until it is admitted */
+    rdl_comm *comm;         /* what an abort from another thread takes */
     bool done;
     bool killed;
 } player;
@@ -20,13 +21,17 @@ extern struct job_state {
     player players[MOST_PLAYERS];
     rdl_unique_id id;
     bool has_id;
-    unsigned struck; /* a bit for each fault_kind */
+    unsigned lasting_cut; /* the hosts on one side, or 0 */
+    unsigned armed;       /* a bit for each of the plan's faults */
+    unsigned struck;      /* a bit for each fault_kind */
 } job;
 
 run_report job_run(uint64_t seed, bool tracing);
 
 /* Sets the faults that wait for this. */
 void job_begin_stage(const player *me, int stage);
+
+bool job_shares_process(const player *me);
 
 /* Returns whether the caller is the last player of its process to finish. */
 bool job_finish(player *me);

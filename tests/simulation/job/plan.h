@@ -7,11 +7,14 @@
 
 #define HEARTBEAT (3 * SECOND)
 #define TIMEOUT (10 * SECOND)
+#define SHRINK_TIMEOUT (4 * SECOND)
 #define LONGEST_WORK (200 * MILLISECOND) /* between two calls */
+
+#define BIT(n) (1U << (n))
 
 enum {
     MOST_PLAYERS = MOST_PROCESSES,
-    MOST_STAGES = 10,
+    MOST_STAGES = 11,
     MOST_FAULTS = 4
 };
 
@@ -23,7 +26,9 @@ typedef enum stage_kind {
     STAGE_SPLIT,
     STAGE_MISMATCH, /* the deviant makes another call than the rest */
     STAGE_BARRIER,
-    STAGE_LEAVE
+    STAGE_LEAVE,
+    STAGE_GROW,
+    STAGE_SHRINK /* comes after the others in a plan, but is entered on an error */
 } stage_kind;
 
 typedef enum fault_kind {
@@ -38,13 +43,14 @@ typedef enum fault_kind {
     FAULT_KINDS
 } fault_kind;
 
-/* It strikes once the player has begun the stage, its process has taken so many more steps, and the
- * delay has passed. That may be never. */
+/* It strikes once the player has first begun the stage, its process has taken so many more steps,
+ * and the delay has passed. That may be never. */
 typedef struct fault {
     fault_kind kind;
     int player;
     int stage;
     uint64_t steps;
+    bool new_sites; /* see kernel_after_steps() */
     int64_t delay;
     int64_t duration;
     unsigned hosts; /* on one side of a cut */
@@ -54,6 +60,9 @@ typedef struct plan {
     uint64_t seed;
     weather weather;
     int players;
+    int founders;        /* all, or all but one newcomer */
+    int least_newcomers; /* that the first growth waits for */
+    bool recovers;       /* after an error, players shrink and go through the stages again */
     int hosts;
     int process_of[MOST_PLAYERS]; /* the first player of that process */
     int host_of[MOST_PLAYERS];
@@ -63,7 +72,7 @@ typedef struct plan {
     const char *sockets;
     size_t most_bytes;
     stage_kind stages[MOST_STAGES];
-    int stage_count;
+    int leave_stage; /* the shrink is the next */
     int deviant;
     fault faults[MOST_FAULTS];
     int fault_count;

@@ -8,9 +8,14 @@
 void referee_reset(void);
 void referee_note_fault(const fault *f);
 
-/* `members` has a bit for each player of the communicators that the stage uses. */
-void referee_begin(const player *me, int stage, unsigned members, bool in_part);
+/* A stage uses the player's generation, or else a part of that, which a split has made. */
+void referee_begin(const player *me, int stage, bool in_part);
+
+/* After a stage that has given the player a new generation, it is in that already. */
 void referee_end(const player *me, rdl_status status, const char *error);
+
+/* The generation that was last asked to grow. */
+const generation *referee_growing(void);
 
 void referee_sum_up(void *unused);
 

@@ -58,9 +58,8 @@ void file_release(file *f)
 {
     if (--f->references > 0)
         return;
-    for (file *caller = f->listening ? f->next_caller : NULL; caller; caller = caller->next_caller)
-        caller->kind->refuse(caller);
-    f->listening = false;
+    if (f->listening)
+        socket_stop_listening(f);
     if (f->kind->close)
         f->kind->close(f);
 }
@@ -74,7 +73,7 @@ void file_close(process *p, int fd)
 
 int simulated_close(int fd)
 {
-    kernel_enter();
+    KERNEL_ENTER();
     (void)file_at(fd, NULL);
     file_close(this_process(), fd);
     return 0;
@@ -101,7 +100,7 @@ int simulated_ppoll(struct pollfd *watched, nfds_t count, const struct timespec 
                     const void *signals)
 {
     (void)signals;
-    kernel_enter();
+    KERNEL_ENTER();
     for (int64_t until = kernel_timeout(span);;) {
         int ready = 0;
         bool any = false;
@@ -131,13 +130,13 @@ static const file_kind counter_kind = {.events = counter_events};
 
 int simulated_eventfd(void)
 {
-    kernel_enter();
+    KERNEL_ENTER();
     return file_install(file_create(&counter_kind, sizeof(counter)));
 }
 
 int simulated_eventfd_write(int fd, eventfd_t value)
 {
-    kernel_enter();
+    KERNEL_ENTER();
     counter *c = (counter *)file_at(fd, &counter_kind);
     c->value += value;
     file_changed(&c->file);
@@ -146,7 +145,7 @@ int simulated_eventfd_write(int fd, eventfd_t value)
 
 int simulated_eventfd_read(int fd, eventfd_t *value)
 {
-    kernel_enter();
+    KERNEL_ENTER();
     counter *c = (counter *)file_at(fd, &counter_kind);
     *value = c->value;
     c->value = 0;
@@ -165,13 +164,13 @@ static const file_kind watcher_kind = {.events = watcher_events};
 
 int simulated_epoll_create1(void)
 {
-    kernel_enter();
+    KERNEL_ENTER();
     return file_install(file_create(&watcher_kind, sizeof(watcher)));
 }
 
 int simulated_epoll_ctl(int epoll, int operation, int fd, const struct epoll_event *event)
 {
-    kernel_enter();
+    KERNEL_ENTER();
     watcher *all = (watcher *)file_at(epoll, &watcher_kind);
     const file *f = file_at(fd, NULL);
     watch **at = &all->watches;
@@ -195,7 +194,7 @@ int simulated_epoll_wait(int epoll, struct epoll_event *event, int most, int mil
 {
     if (most < 1 || milliseconds != 0)
         kernel_fail("an epoll_wait() that sleeps is not simulated");
-    kernel_enter();
+    KERNEL_ENTER();
     uint64_t ready = 0;
     for (const watch *w = ((watcher *)file_at(epoll, &watcher_kind))->watches; w; w = w->next) {
         short events = events_of(w->file, w->event.events);

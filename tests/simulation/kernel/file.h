@@ -52,6 +52,7 @@ static inline void file_changed(const file *f)
 
 /* Makes the listener's end of a new connection. */
 void *socket_create_caller(file *listener, size_t bytes);
+void socket_stop_listening(file *f);
 size_t socket_message_bytes(const struct msghdr *message);
 
 file *tcp_create(void);

@@ -9,16 +9,18 @@
 #include <stddef.h>
 
 #include "base/wait.h"
+#include "step.h"
 
 enum {
     MOST_HOSTS = 8,
-    MOST_PROCESSES = 12
+    MOST_PROCESSES = 10
 };
 
 /* What stays the same through a run. None of it is a fault. */
 typedef struct weather {
     uint32_t longest_turn; /* the steps that a thread may take before it is preempted */
     int64_t longest_stall; /* how long it then waits */
+    uint32_t sticky_sites; /* at one in so many, a power of two, threads may stall for far longer */
     int64_t longest_flight;
     size_t socket_bytes; /* of a send buffer, and of a receive buffer */
     bool short_transfers;
@@ -61,16 +63,13 @@ uint64_t kernel_random(uint64_t limit);
 /* Up to `most`, with every order of magnitude as likely as another. */
 int64_t kernel_random_span(int64_t most);
 
-/* Here the calling thread may be preempted, stopped or killed. */
-void kernel_step(void);
-
-/* One turn of a spin. */
-void kernel_pause(void);
 void kernel_sleep(int64_t duration);
 
 /* These actions run outside any thread. */
 void kernel_after(int64_t delay, action *act, void *argument);
-void kernel_after_steps(process *p, uint64_t steps, action *act, void *argument);
+
+/* With `new_sites`, only the first step at each site counts, so that rare ones get their share. */
+void kernel_after_steps(process *p, uint64_t steps, bool new_sites, action *act, void *argument);
 
 process *process_create(int host);
 const image_entry_points *process_entry(const process *p);

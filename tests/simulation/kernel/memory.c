@@ -147,7 +147,7 @@ static region *region_at(int fd)
 
 int simulated_memfd_create(void)
 {
-    kernel_enter();
+    KERNEL_ENTER();
     memory_file *m = file_create(&memory_kind, sizeof *m);
     m->region = take_region();
     return file_install(&m->file);
@@ -177,7 +177,7 @@ int simulated_fstat(int fd, struct stat *about)
 void *simulated_mmap(void *wish, size_t bytes, int protection, int flags, int fd, off_t offset)
 {
     (void)wish, (void)protection;
-    kernel_enter();
+    KERNEL_ENTER();
     if (!(flags & MAP_ANONYMOUS))
         return region_at(fd)->base + offset;
     region *r = take_region();
@@ -192,7 +192,7 @@ void *simulated_mremap(void *base, ...)
 
 int simulated_munmap(void)
 {
-    kernel_enter();
+    KERNEL_ENTER();
     return 0;
 }
 

@@ -10,7 +10,8 @@
 #define BOOT_TIME (1000 * SECOND) /* the library takes the time 0 for "never" */
 #define LONGEST_RUN (300 * SECOND)
 #define STEP_TIME INT64_C(10)
-#define SYSTEM_CALL_TIME INT64_C(500)
+#define LONGEST_STICKY_STALL (32 * MILLISECOND)
+#define MOST_STICKY_TIME (150 * MILLISECOND) /* in a run */
 #define LONGEST_PAUSE (20 * MICROSECOND)
 #define LONGEST_WAKING (200 * MICROSECOND)
 /* A thread that keeps sleeping in vain oversleeps more and more, which keeps long waits cheap. */
@@ -19,7 +20,8 @@
 
 enum {
     MOST_STEPS = 200 * 1000 * 1000,
-    MOST_TIMERS = 4096
+    MOST_TIMERS = 4096,
+    STALLS_A_SITE = 8
 };
 
 typedef struct timer {
@@ -42,6 +44,9 @@ static struct {
     int thread_count;
     int living_count;
     int timer_count;
+    uint64_t salt; /* picks the sticky sites */
+    uint8_t stalls[SITE_SLOTS];
+    int64_t stalled;
     uint32_t turn; /* the steps left to the running thread */
 } run;
 
@@ -109,8 +114,10 @@ void kernel_after(int64_t delay, action *act, void *argument)
     timers[at] = (timer){kernel.now + delay, act, argument};
 }
 
-void kernel_after_steps(process *p, uint64_t steps, action *act, void *argument)
+void kernel_after_steps(process *p, uint64_t steps, bool new_sites, action *act, void *argument)
 {
+    memset(p->visited, 0, sizeof p->visited);
+    p->counts_new_sites = new_sites;
     p->steps_to_trap = steps + 1;
     p->trap = act;
     p->trap_argument = argument;
@@ -158,26 +165,46 @@ void kernel_sleep(int64_t duration)
     (void)kernel_wait(NULL, kernel.now + duration, "a sleep");
 }
 
-void kernel_step(void)
+static bool springs_trap(process *p, uint64_t site)
+{
+    bool *visited = &p->visited[site % SITE_SLOTS];
+    if (p->steps_to_trap == 0 || (p->counts_new_sites && *visited))
+        return false;
+    *visited = true;
+    return --p->steps_to_trap == 0;
+}
+
+/* A race needs one thread to stand still at one place while another does much. Preempting at random
+ * rarely hits a place that a run passes only once. A site wears off, so that a hot one does not use
+ * up the time for all. */
+static int64_t stall_at(uint64_t site)
+{
+    uint8_t *stalls = &run.stalls[site % SITE_SLOTS];
+    if ((site / SITE_SLOTS & (kernel.weather.sticky_sites - 1)) != 0 || *stalls == STALLS_A_SITE ||
+        run.stalled > MOST_STICKY_TIME || kernel_random(2 << *stalls / 2) != 0)
+        return 0;
+    int64_t stall = 1 + (int64_t)kernel_random(LONGEST_STICKY_STALL >> kernel_random(8));
+    ++*stalls;
+    run.stalled += stall;
+    return stall;
+}
+
+void kernel_step(unsigned site)
 {
     if (!kernel.running)
         return;
     process *p = this_process();
+    uint64_t mixed = hash_add(run.salt, site) >> 16;
+    int64_t stall = stall_at(mixed);
     kernel.now += STEP_TIME;
     run.report.steps++;
-    if (p->steps_to_trap > 0 && --p->steps_to_trap == 0) {
+    if (springs_trap(p, mixed))
         kernel_after(0, p->trap, p->trap_argument);
-        (void)kernel_wait(NULL, kernel.now, "a step");
-    } else if (run.turn-- == 0) {
-        (void)kernel_wait(NULL, kernel.now + kernel_random_span(kernel.weather.longest_stall),
-                          "a step");
-    }
-}
-
-void kernel_enter(void)
-{
-    kernel.now += SYSTEM_CALL_TIME;
-    kernel_step();
+    else if (stall == 0 && run.turn-- > 0)
+        return;
+    else if (stall == 0)
+        stall = kernel_random_span(kernel.weather.longest_stall);
+    (void)kernel_wait(NULL, kernel.now + stall, "a step");
 }
 
 void kernel_pause(void)
@@ -308,6 +335,7 @@ run_report kernel_run(uint64_t seed, const weather *w, bool tracing, action *beg
 {
     memset(&run, 0, sizeof run);
     run.random = seed;
+    run.salt = kernel_random(UINT64_MAX);
     kernel = (struct kernel_state){.weather = *w, .now = BOOT_TIME, .tracing = tracing};
     memory_reset();
     processes_reset();

@@ -3,7 +3,7 @@
 
 static file *socket_at(int fd)
 {
-    kernel_enter();
+    KERNEL_ENTER();
     file *f = file_at(fd, NULL);
     return f->kind == &unix_kind ? f : file_at(fd, &tcp_kind);
 }
@@ -23,7 +23,7 @@ static ssize_t noted(const char *what, int fd, ssize_t outcome)
 int simulated_socket(int family, int type, int protocol)
 {
     (void)protocol;
-    kernel_enter();
+    KERNEL_ENTER();
     int wanted = SOCK_NONBLOCK | (family == AF_UNIX ? SOCK_SEQPACKET : SOCK_STREAM);
     if ((type & ~SOCK_CLOEXEC) != wanted)
         kernel_fail("a socket of type 0x%x in family %d is not simulated", type, family);
@@ -43,6 +43,24 @@ int simulated_listen(int fd, int backlog)
     (void)backlog;
     socket_at(fd)->listening = true;
     return 0;
+}
+
+int simulated_shutdown(int fd, int how)
+{
+    file *f = socket_at(fd);
+    if (!f->listening || how != SHUT_RDWR)
+        kernel_fail("shutdown() is simulated for listeners alone");
+    socket_stop_listening(f);
+    file_changed(f);
+    return 0;
+}
+
+void socket_stop_listening(file *f)
+{
+    for (file *caller = f->next_caller; caller; caller = caller->next_caller)
+        caller->kind->refuse(caller);
+    f->next_caller = NULL;
+    f->listening = false;
 }
 
 int simulated_connect(int fd, const void *to, socklen_t length)

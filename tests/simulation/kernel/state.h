@@ -10,7 +10,8 @@
 enum {
     MOST_THREADS = 512, /* in a whole run */
     MOST_FILES = 512,   /* open in one process */
-    MOST_LOCAL_BYTES = 4096
+    MOST_LOCAL_BYTES = 4096,
+    SITE_SLOTS = 2048
 };
 
 typedef struct thread {
@@ -40,6 +41,8 @@ struct process {
     char fresh_locals[MOST_LOCAL_BYTES];
     uint64_t entropy[2];
     uint64_t steps_to_trap; /* or 0 */
+    bool counts_new_sites;
+    bool visited[SITE_SLOTS];
     action *trap;
     void *trap_argument;
     struct file *files[MOST_FILES];
@@ -67,7 +70,7 @@ static inline int fail_with(int cause)
 void kernel_event(const char *what, int64_t subject, int64_t outcome);
 
 /* A step that takes as long as a system call. */
-void kernel_enter(void);
+#define KERNEL_ENTER() (kernel.now += 500, KERNEL_STEP())
 
 /* Sleeps until kernel_wake(channel) or that time. Returns whether it was woken. */
 bool kernel_wait(const void *channel, int64_t until, const char *waits_in);

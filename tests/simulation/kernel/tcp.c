@@ -30,6 +30,7 @@ typedef enum tcp_state {
 typedef struct tcp {
     file file;
     struct tcp *next;
+    struct tcp *next_bound;
     struct tcp *peer;
     tcp_state state;
     int error;
@@ -54,6 +55,7 @@ typedef struct tcp {
 
 static struct {
     tcp *sockets;
+    tcp *bound;
     unsigned cut;
     bool retrying;
     uint16_t ports_given;
@@ -124,7 +126,7 @@ static void break_off(tcp *s, int error, bool tells_peer)
 
 static tcp *find_bound(int host, const struct sockaddr_in *at)
 {
-    for (tcp *s = net.sockets; s; s = s->next) {
+    for (tcp *s = net.bound; s; s = s->next_bound) {
         in_addr_t ip = s->own.sin_addr.s_addr;
         if (s->state == FRESH && !s->closed && s->own.sin_port == at->sin_port &&
             host_of(s) == host && (!ip || !at->sin_addr.s_addr || ip == at->sin_addr.s_addr))
@@ -261,6 +263,8 @@ static int take_address(file *f, const void *address, socklen_t length)
     if (at.sin_port && find_bound(host_of(s), &at))
         return fail_with(EADDRINUSE);
     s->own = at;
+    s->next_bound = net.bound;
+    net.bound = s;
     if (!at.sin_port)
         s->own.sin_port = htons((uint16_t)(FIRST_FREE_PORT + net.ports_given++ % FIRST_FREE_PORT));
     return 0;
@@ -354,7 +358,7 @@ static ssize_t get(file *f, struct msghdr *message)
 static short events(const file *f)
 {
     const tcp *s = (const tcp *)f;
-    if (s->state == BROKEN)
+    if (s->state == BROKEN || s->state == FRESH)
         return (short)(POLLIN | POLLOUT | POLLHUP | (s->error ? POLLERR : 0));
     return (short)((unread_by(s) > 0 || s->peer_closed ? POLLIN : 0) |
                    (room_of(s) > 0 ? POLLOUT : 0));
@@ -419,7 +423,7 @@ static struct tcp_info info_of(const tcp *s)
 
 int simulated_getsockopt(int fd, int level, int name, void *value, const socklen_t *length)
 {
-    kernel_enter();
+    KERNEL_ENTER();
     if (level == SOL_SOCKET && name == SO_PEERCRED && *length == sizeof(struct ucred))
         *(struct ucred *)value = (struct ucred){.uid = USER_ID};
     else if (level == IPPROTO_TCP && name == TCP_INFO && *length == sizeof(struct tcp_info))

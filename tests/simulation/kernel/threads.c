@@ -24,7 +24,7 @@ int simulated_pthread_create(pthread_t *id, const pthread_attr_t *attributes, vo
     thread *t = thread_create(this_process(), argument);
     t->run = run;
     *id = (pthread_t)t->id;
-    kernel_enter();
+    KERNEL_ENTER();
     return 0;
 }
 
@@ -42,7 +42,7 @@ int simulated_pthread_setname_np(pthread_t id, const char *name)
 int simulated_pthread_join(pthread_t id, void **result)
 {
     const thread *t = thread_find((int)id);
-    kernel_step();
+    KERNEL_STEP();
     while (!t->ended)
         (void)kernel_wait(t, FOREVER, "pthread_join()");
     if (result)
@@ -79,7 +79,7 @@ int simulated_pthread_mutex_destroy(const lock *l)
 
 int simulated_pthread_mutex_trylock(lock *l)
 {
-    kernel_step();
+    KERNEL_STEP();
     bool orphaned = l->owner && l->robust && thread_find(l->owner)->ended;
     if (l->owner && !orphaned)
         return EBUSY;
@@ -99,7 +99,7 @@ int simulated_pthread_mutex_lock(lock *l)
 
 int simulated_pthread_mutex_unlock(lock *l)
 {
-    kernel_step();
+    KERNEL_STEP();
     if (l->owner != kernel.running->id)
         kernel_fail("a thread unlocks a mutex that it does not hold");
     if (l->contended)
@@ -132,7 +132,7 @@ long simulated_syscall(long number, ...)
     va_end(arguments);
     if (number != SYS_futex || (operation != FUTEX_WAIT && operation != FUTEX_WAKE))
         kernel_fail("system call %ld is not simulated", number);
-    kernel_enter();
+    KERNEL_ENTER();
     if (operation == FUTEX_WAKE) {
         kernel_wake(word);
         return 0;
@@ -159,7 +159,7 @@ int simulated_nanosleep(const struct timespec *span, struct timespec *left)
 int simulated_clock_gettime(clockid_t clock, struct timespec *now)
 {
     (void)clock;
-    kernel_step();
+    KERNEL_STEP();
     int64_t time = kernel.now + this_process()->host * INT64_C(77777777777);
     *now = (struct timespec){.tv_sec = time / SECOND, .tv_nsec = time % SECOND};
     return 0;

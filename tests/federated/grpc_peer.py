@@ -1,4 +1,4 @@
-"""A gRPC client that sends exactly what a test says, sound or not. It shares no code with Roundel's.
+"""A gRPC client that sends exactly what a test says, sound or not. It shares no code with Roundel.
 Only HPACK's decoding is nghttp2's."""
 
 import ctypes

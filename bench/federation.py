@@ -11,7 +11,7 @@ from pathlib import Path
 BENCH = Path(__file__).resolve().parent
 # .ci/xgboost makes this.
 XGBOOST_PYTHON = BENCH.parent / "build-xgboost" / "bin" / "python"
-XGBOOST_ROLES = (XGBOOST_PYTHON, "-B", BENCH / "xgboost_roles.py")
+XGBOOST_ROLES = (XGBOOST_PYTHON, BENCH / "xgboost_roles.py")
 
 Command = Sequence[str | Path]
 

@@ -5,6 +5,8 @@ import ctypes
 import socket
 import ssl
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from urllib.parse import unquote
 
@@ -119,6 +121,7 @@ class Peer:
         self.calls: dict[int, Call] = {}
         self.hpack = Hpack()
         self.pongs = 0
+        self.held: list[bytes] | None = None
 
     def greet(self) -> None:
         self.socket.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
@@ -138,7 +141,18 @@ class Peer:
 
     def send_frame(self, kind: int, flags: int, stream: int, body: bytes) -> None:
         head = len(body).to_bytes(3, "big") + struct.pack(">BBI", kind, flags, stream)
-        self.socket.sendall(head + body)
+        if self.held is None:
+            self.socket.sendall(head + body)
+        else:
+            self.held.append(head + body)
+
+    @contextmanager
+    def all_at_once(self) -> Iterator[None]:
+        """No time passes at the server between the frames that are sent within."""
+        self.held = []
+        yield
+        self.socket.sendall(b"".join(self.held))
+        self.held = None
 
     def read(self, count: int) -> bytes:
         data = b""

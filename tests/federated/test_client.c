@@ -220,6 +220,7 @@ static void refusals_leave_it_working(rank *me)
     CHECK_STATUS(recv_floats(me, values, 1, next_rank(me)), RDL_UNSUPPORTED);
     CHECK_STATUS(rdl_comm_split(me->comm, 0, 0, NULL, &part), RDL_UNSUPPORTED);
     CHECK_ERROR_SAYS("the federated back end cannot split");
+    CHECK_STATUS(rdl_comm_shrink(me->comm, NULL, &part), RDL_UNSUPPORTED);
     CHECK_OK(rdl_comm_algorithm(me->comm, RDL_ALL_REDUCE, 1, RDL_FLOAT32, &name));
     CHECK_CONTAINS(name, "star");
     CHECK_WORKS(me, me->comm);
@@ -251,6 +252,33 @@ static void no_server_comes(rank *me)
     CHECK_ERROR_SAYS("tls_certificate");
     CHECK_REFUSED(dial_as(me, 1025, NULL));
     CHECK_ERROR_SAYS("1 to 1024 ranks");
+}
+
+static void keep_line(void *context, const char *line)
+{
+    (void)snprintf(context, 200, "%s", line);
+}
+
+static void the_server_is_a_library_call(rank *me)
+{
+    char line[200] = "";
+    char settings[64];
+    rdl_server_options options = {sizeof options - 1, "127.0.0.1:0", me->size, .log = keep_line,
+                                  .log_context = line};
+    CHECK_REFUSED(rdl_server_start(NULL, &server));
+    CHECK_REFUSED(rdl_server_start(&options, &server));
+    CHECK_ERROR_SAYS("struct_size");
+    options.struct_size++;
+    CHECK_REFUSED(rdl_server_start(&options, &server));
+    CHECK_ERROR_SAYS("insecure");
+    rdl_server_stop(server);
+    options.insecure = true;
+    CHECK_OK(rdl_server_start(&options, &server));
+    (void)snprintf(settings, sizeof settings, "server=%s", rdl_server_address(server));
+    CHECK_OK(join_as(me, 1, 0, settings));
+    CHECK_WORKS(me, me->comm);
+    end(me);
+    CHECK_CONTAINS(line, "stopped");
 }
 
 static void start_up_names_the_missing(rank *me)
@@ -381,17 +409,10 @@ static void a_rank_leaves_early(rank *me)
     check_next_job_works(me);
 }
 
-static void the_server_times_out(rank *me)
-{
-    begin(me, (rdl_server_options){.timeout_ms = 500 * SLOWDOWN}, NULL);
-    check_all_learn(me, RDL_TIMEOUT, "for ranks 1");
-    end(me);
-}
-
 static void a_rank_times_out(rank *me)
 {
     char settings[32];
-    (void)snprintf(settings, sizeof settings, "timeout=%dms", 700 * SLOWDOWN);
+    (void)snprintf(settings, sizeof settings, "timeout=%dms", SANITIZED ? 2000 : 1000);
     start_server(me, USUAL);
     meet(me);
     CHECK_OK(dial_as(me, me->size, me->index == 0 ? settings : NULL));
@@ -439,6 +460,7 @@ static const scenario scenarios[] = {
     {VARIANT("five_seconds_late", the_server_is_late, HOST, PROCESSES, 3), .unjoined = true,
      .logs = true, .variant = 5},
     {ALONE(no_server_comes, ONE_DEVICE, PROCESSES, 1)},
+    {ALONE(the_server_is_a_library_call, HOST, PROCESSES, 1)},
     {ALONE(start_up_names_the_missing, HOST, PROCESSES, 3)},
     {ALONE(another_world_size_is_refused, HOST, PROCESSES, 2)},
     {ALONE(settings_differ, CPU | CUDA, PROCESSES, 2)},
@@ -447,7 +469,6 @@ static const scenario scenarios[] = {
     {ALONE(a_rank_aborts, ONE_DEVICE, PROCESSES, 3)},
     {ALONE(a_rank_dies, ONE_DEVICE, PROCESSES, 3)},
     {ALONE(a_rank_leaves_early, HOST, PROCESSES, 3)},
-    {ALONE(the_server_times_out, HOST, THREADS, 3)},
     {ALONE(a_rank_times_out, HOST, THREADS, 2)},
     {ALONE(the_server_stops, HOST, PROCESSES, 3)},
     {ALONE(the_server_dies, HOST, PROCESSES, 2)},

@@ -1,6 +1,7 @@
 """Mutual TLS, and connections that drop, with Roundel's client."""
 
 import select
+import signal
 import socket
 import ssl
 import tempfile
@@ -73,6 +74,17 @@ class Tls(FederatedCase):
     def test_a_client_with_certificates_never_falls_back_to_plaintext(self) -> None:
         self.serve(2)
         self.worker_fails(self.variables(0, self.sites[0]), "TLS failed")
+
+    def test_a_stop_is_heard(self) -> None:
+        self.serve(2, identity=self.own)
+        worker = self.start_worker(self.variables(0, self.sites[0]))
+        self.await_log("rank 0 has joined")
+        # So that it reads the server's last words and the connection's end together.
+        worker.send_signal(signal.SIGSTOP)
+        self.server.process.terminate()
+        self.server.process.wait()
+        worker.send_signal(signal.SIGCONT)
+        self.assertIn("the server is shutting down", self.outcome(worker).err)
 
     def test_ranks_are_tied_to_names(self) -> None:
         self.serve(2, "--rank-names", " NORTH.example, South Clinic", identity=self.own)

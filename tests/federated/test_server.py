@@ -221,8 +221,15 @@ class Failures(FederatedCase):
     def test_a_timeout_names_who_is_awaited(self) -> None:
         self.serve(3, "--timeout", "200ms")
         shared = self.peer()
-        call = shared.call("Allgather", request(0, 1))
+        with shared.all_at_once():
+            call = shared.call("Allgather", request(0, 1))
         self.ends_with(call, DEADLINE_EXCEEDED, "the start has waited 200 ms for ranks 0, 2")
+        with shared.all_at_once():
+            for rank in range(3):
+                shared.call("Allgather", request(0, rank))
+            calls = [shared.call("Allgather", request(1, rank)) for rank in (0, 1)]
+        for call in calls:
+            self.ends_with(call, DEADLINE_EXCEEDED, "round 1 has waited 200 ms for rank 2")
 
     def test_a_new_job_gets_nothing_of_a_dead_worker(self) -> None:
         self.serve(2)
@@ -347,6 +354,13 @@ class Limits(FederatedCase):
         self.serve(2, "--handshake-timeout", "20ms")
         self.is_closed(self.silent_peer())
         self.await_log("its handshake takes too long")
+
+    def test_a_message_that_never_ends(self) -> None:
+        self.serve(2, "--timeout", "20ms")
+        peer = self.peer()
+        peer.call("Allgather", request(0, 0, bytes(100))[:50], end=False)
+        self.is_closed(peer)
+        self.await_log("a message has outlasted the timeout")
 
     def test_messages_on_their_way(self) -> None:
         self.serve(1, "--max-message", "1 MiB")

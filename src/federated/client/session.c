@@ -82,6 +82,14 @@ static void fail_by_tls(session *s)
                               s->dialer.authority, rdl_last_error()));
 }
 
+/* The end of the Join brings the job's error. */
+static void hear_verdict(session *s)
+{
+    const rpc *verdict = &s->join.rpc;
+    if (s->join.ended && verdict->code != GRPC_OK && !s->plain && !roster_has_failed(s->roster))
+        session_fail(s, error_set(grpc_status_of(verdict->code), "%s", verdict->text));
+}
+
 /* With the calling thread's error text. */
 static void lose_connection(session *s)
 {
@@ -89,6 +97,7 @@ static void lose_connection(session *s)
     keep_trouble(s);
     if (s->channel.tls_failed)
         fail_by_tls(s);
+    hear_verdict(s);
     hang_up(s);
     if (s->plain)
         session_fail(s, error_set(RDL_PEER_LOST,
@@ -174,15 +183,6 @@ void session_leave(session *s)
     place_call(s, &s->leave, METHOD_LEAVE, &q);
 }
 
-/* The end of the Join brings the job's error. An answer that is due may still come before it. */
-static void hear_verdict(session *s)
-{
-    const rpc *verdict = &s->join.rpc;
-    if (s->channel.wire && s->join.ended && verdict->code != GRPC_OK && !s->plain &&
-        !(s->exchange && s->sent && s->main.rpc.unsent == 0))
-        session_fail(s, error_set(grpc_status_of(verdict->code), "%s", verdict->text));
-}
-
 /* A peer that closes after an alert makes the write fail, and the alert says why. */
 static bool flush(session *s)
 {
@@ -201,7 +201,9 @@ static bool flush(session *s)
 
 void session_send(session *s)
 {
-    hear_verdict(s);
+    /* An answer that is due may still come, and then its call succeeds. */
+    if (!(s->exchange && s->sent && s->main.rpc.unsent == 0))
+        hear_verdict(s);
     if (roster_has_failed(s->roster))
         session_leave(s);
     if (s->exchange && s->attached && !s->sent) {

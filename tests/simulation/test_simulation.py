@@ -13,11 +13,12 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
 SIMULATION, KERNEL, OBJECT_LIST, *COMPILER = sys.argv[2:]
-MOST_RUNS = 5000
+MOST_RUNS = 10000
 
 
 def simulate(*options):
-    return subprocess.run([SIMULATION, *map(str, options)], stdout=subprocess.PIPE, text=True)
+    command = [SIMULATION, *map(str, options)]
+    return subprocess.run(command, check=False, stdout=subprocess.PIPE, text=True)
 
 
 def hashes(first, runs):
@@ -58,7 +59,7 @@ class PlantedFaults(unittest.TestCase):
             "".join(f"{changed if o.endswith(f'/{file}.o') else o}\n" for o in objects)
         )
         command = [HERE / "image/link.sh", image, KERNEL, listing, *COMPILER]
-        return image, subprocess.run(command, stderr=subprocess.PIPE, text=True)
+        return image, subprocess.run(command, check=False, stderr=subprocess.PIPE, text=True)
 
     def assert_found(self, verdict, file, old, new):
         image, linking = self.build(file, old, new)
@@ -72,18 +73,24 @@ class PlantedFaults(unittest.TestCase):
         self.assertIn(finding, simulate("--image", image, "--seed", seed).stdout)
         self.assertEqual(simulate("--seed", seed).returncode, 0, "it fails without the fault too")
 
-    def test_a_borrowed_buffer_is_trusted_after_its_lender_gave_up(self):
+    def test_a_call_returns_while_a_peer_reads_its_buffer(self):
         self.assert_found(
-            "wrong success", "src/exec/host/parcel.c", "return !has_failed(h);", "return true;"
+            "wrong success.* wrong data",
+            "src/exec/host/collective.c",
+            "at->has_lent = true;",
+            "at->has_lent = false;",
         )
 
-    def test_a_worker_looks_before_it_listens(self):
+    def test_half_of_the_ranks_count_as_a_majority(self):
         self.assert_found(
-            "hang",
-            "src/exec/host/queue.c",
-            "bell_sleep(&h->worker_bell, heard, FOREVER);",
-            "bell_sleep(&h->worker_bell, bell_listen(&h->worker_bell), FOREVER);",
+            "wrong success.* both go on",
+            "src/join/council.c",
+            "2 * rest > r->size",
+            "2 * rest >= r->size",
         )
+
+    def test_only_keepalive_finds_a_cut(self):
+        self.assert_found("hang|too late", "src/link/tcp.c", "return TCP_IS_CUT;", "(void)0;")
 
     def test_a_rank_drops_its_life_before_it_says_that_it_leaves(self):
         self.assert_found(

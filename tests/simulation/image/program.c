@@ -97,12 +97,13 @@ static rdl_status join(program *self)
     player *me = self->me;
     rdl_comm *comm = NULL;
     rdl_config *config = make_config();
-    rdl_status status = me->generation ? rdl_comm_create(&job.id, job.plan.founders, me->number,
-                                                         NULL, config, &comm)
-                                       : rdl_comm_join(&job.id, 0, NULL, config, &comm);
+    bool founds = me->number < job.plan.founders;
+    rdl_status status =
+        founds ? rdl_comm_create(&job.id, job.plan.founders, me->number, NULL, config, &comm)
+               : rdl_comm_join(&job.id, 0, NULL, config, &comm);
     rdl_config_destroy(config);
     if (status == RDL_OK)
-        enter(self, comm, me->generation ? me->generation : grown_from(referee_growing()));
+        enter(self, comm, founds ? me->generation : grown_from(referee_growing()));
     return status;
 }
 
@@ -197,7 +198,11 @@ static rdl_status call_together(const rank *me, uint64_t seed, bool in_backgroun
     }
     rdl_status status = in_background ? rdl_group_submit(&request) : rdl_group_end();
     if (in_background && status == RDL_OK) {
-        kernel_sleep(kernel_random_span(5 * MILLISECOND));
+        bool polls = kernel_random(2);
+        bool done = false;
+        do
+            kernel_sleep(kernel_random_span(20 * MILLISECOND));
+        while (polls && rdl_request_test(request, &done) == RDL_OK && !done);
         status = rdl_request_wait(request);
     }
     for (size_t i = 0; i < count; i++)
@@ -246,13 +251,13 @@ static rdl_status perform(program *self, stage_kind kind, const rank *on, uint64
 static rdl_status run_stage(program *self, int stage)
 {
     const generation *g = self->me->generation;
-    uint64_t seed = g ? random_derive(g->seed, 100 + (uint64_t)stage) : 0;
+    uint64_t seed = random_derive(g->seed, 100 + (uint64_t)stage);
     stage_kind kind = job.plan.stages[stage];
     const rank *on = uses_part(stage, seed) ? &self->part : &self->whole;
     work();
     job_begin_stage(self->me, stage);
     if ((kind != STAGE_JOIN && !on->comm) ||
-        (kind == STAGE_GROW && g && g->members & BIT(job.plan.founders)))
+        (kind == STAGE_GROW && g->members & BIT(job.plan.founders)))
         return RDL_OK;
     referee_begin(self->me, stage, on == &self->part);
     rdl_status status = perform(self, kind, on, seed);
@@ -313,6 +318,10 @@ static void leave(program *self)
     work();
     job_begin_stage(me, job.plan.leave_stage);
     referee_begin(me, job.plan.leave_stage, false);
+    if (self->whole.comm && kernel_random(2)) {
+        rdl_status status = rdl_comm_error(self->whole.comm);
+        referee_end(me, status, rdl_last_error());
+    }
     if (tidy) {
         destroy(self, &self->part);
         destroy(self, &self->whole);

@@ -96,6 +96,8 @@ static void set_off(void *argument)
 
 void job_begin_stage(const player *me, int stage)
 {
+    if (!me->generation->arrived[stage])
+        kernel_renew_stalls();
     for (int i = 0; i < job.plan.fault_count; i++) {
         fault *f = &job.plan.faults[i];
         if (f->player != me->number || f->stage != stage || job.armed & BIT(i))
@@ -129,8 +131,7 @@ static void launch(void *unused)
     for (int i = 0; i < p->players; i++) {
         process *own = p->process_of[i] == i ? process_create(p->host_of[i])
                                              : job.players[p->process_of[i]].process;
-        job.players[i] = (player){
-            .number = i, .process = own, .generation = i < p->founders ? generation_first() : NULL};
+        job.players[i] = (player){.number = i, .process = own, .generation = generation_first()};
         process_run(own, process_entry(own)->play, &job.players[i]);
     }
 }

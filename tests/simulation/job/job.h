@@ -10,7 +10,7 @@
 typedef struct player {
     int number;
     process *process;
-    generation *generation; /* NULL for a newcomer, until it is admitted */
+    generation *generation; /* a newcomer has the first, though it is no member, until it joins */
     rdl_comm *comm;         /* what an abort from another thread takes */
     bool done;
     bool killed;

@@ -25,7 +25,7 @@ static weather draw_weather(uint64_t *state)
 {
     weather w = {.longest_turn = PICK(state, uint32_t, 4, 30, 200, 2000)};
     w.longest_stall = w.longest_turn * PICK(state, int64_t, 100, 2000, 20000) / 4;
-    w.sticky_sites = PICK(state, uint32_t, 8, 16, 32, 64, 1U << 30);
+    w.sticky_sites = PICK(state, uint32_t, 4, 8, 16, 32, 1U << 30);
     w.longest_flight = PICK(state, int64_t, 20, 300, 5000) * MICROSECOND;
     w.socket_bytes = PICK(state, size_t, 4096, 16384, 65536);
     w.short_transfers = below(state, 2);
@@ -115,9 +115,9 @@ static fault draw_fault(const plan *p, uint64_t *state, bool first)
             : PICK(state, fault_kind, FAULT_CUT, FAULT_CUT, FAULT_CRASH, FAULT_RESET, FAULT_HICCUP);
     f.stage = draw_stage_of_fault(p, state, f.player, first);
     f.new_sites = below(state, 2);
-    f.steps = random_below(state, (size_t)16 << below(state, f.new_sites ? 3 : 7));
+    f.steps = random_below(state, (size_t)16 << below(state, f.new_sites ? 4 : 7));
     if (p->stages[f.stage] >= STAGE_GROW) /* these take far more steps */
-        f.steps = random_below(state, f.new_sites ? 120 : (size_t)500 << below(state, 4));
+        f.steps = random_below(state, f.new_sites ? 300 : (size_t)500 << below(state, 4));
     f.delay = below(state, 4) ? 0 : (int64_t)random_below(state, 2 * MILLISECOND);
     f.duration = f.kind == FAULT_HICCUP ? HEARTBEAT / 6 : 2 * HEARTBEAT;
     f.duration = (int64_t)random_below(state, (size_t)f.duration >> below(state, 3));

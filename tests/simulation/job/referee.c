@@ -85,7 +85,7 @@ void referee_begin(const player *me, int stage, bool in_part)
     kernel_note("player %d begins stage %d: %s", me->number, stage, stage_names[kind]);
     seen.turns[me->number] = (turn){stage, kind, g, in_part, kernel_now()};
     seen.has_split |= in_part;
-    if (!g)
+    if (!(g->members & BIT(me->number)))
         return;
     g->arrived[stage] |= BIT(me->number);
     if (kind == STAGE_MISMATCH && !g->parent)
@@ -162,7 +162,7 @@ static bool is_explained(const player *me, rdl_status status, const char *error)
 /* A generation that was shrunk to after the last fault has no reason to fail. */
 static bool is_beyond_harm(const generation *g)
 {
-    return g && g->parent && all_is_certain() && (g->members & ~g->parent->members) == 0 &&
+    return g->parent && all_is_certain() && (g->members & ~g->parent->members) == 0 &&
            g->parent->shrink_began_at > seen.latest_fault_at && !(harm() & BIT(FAULT_ABORT));
 }
 
@@ -178,7 +178,8 @@ static void check_error(const player *me, rdl_status status, const char *error)
 {
     const turn *t = &seen.turns[me->number];
     const player *named = named_in(error);
-    if (!t->generation && status == RDL_TIMEOUT && job.plan.least_newcomers == 0)
+    if (me->number == job.plan.founders && t->kind == STAGE_JOIN && status == RDL_TIMEOUT &&
+        job.plan.least_newcomers == 0)
         return; /* the job did not wait for this newcomer */
     if (!harm() || is_beyond_harm(t->generation))
         object(me, "an error without a fault", error);
@@ -288,7 +289,7 @@ void referee_end(const player *me, rdl_status status, const char *error)
 {
     const turn *t = &seen.turns[me->number];
     kernel_note("player %d ends stage %d among 0x%x: %s", me->number, t->stage,
-                me->generation ? me->generation->members : 0, status ? error : "ok");
+                me->generation->members, status ? error : "ok");
     if (status == RDL_OK)
         check_success(me);
     else

@@ -65,6 +65,9 @@ int64_t kernel_random_span(int64_t most);
 
 void kernel_sleep(int64_t duration);
 
+/* Sticky sites wear off, until this. */
+void kernel_renew_stalls(void);
+
 /* These actions run outside any thread. */
 void kernel_after(int64_t delay, action *act, void *argument);
 

@@ -10,8 +10,8 @@
 #define BOOT_TIME (1000 * SECOND) /* the library takes the time 0 for "never" */
 #define LONGEST_RUN (300 * SECOND)
 #define STEP_TIME INT64_C(10)
-#define LONGEST_STICKY_STALL (32 * MILLISECOND)
-#define MOST_STICKY_TIME (150 * MILLISECOND) /* in a run */
+#define LONGEST_STICKY_STALL (16 * MILLISECOND)
+#define MOST_STICKY_TIME (40 * MILLISECOND) /* from one renewal to the next */
 #define LONGEST_PAUSE (20 * MICROSECOND)
 #define LONGEST_WAKING (200 * MICROSECOND)
 /* A thread that keeps sleeping in vain oversleeps more and more, which keeps long waits cheap. */
@@ -21,7 +21,7 @@
 enum {
     MOST_STEPS = 200 * 1000 * 1000,
     MOST_TIMERS = 4096,
-    STALLS_A_SITE = 8
+    STALLS_A_SITE = 2
 };
 
 typedef struct timer {
@@ -181,20 +181,28 @@ static int64_t stall_at(uint64_t site)
 {
     uint8_t *stalls = &run.stalls[site % SITE_SLOTS];
     if ((site / SITE_SLOTS & (kernel.weather.sticky_sites - 1)) != 0 || *stalls == STALLS_A_SITE ||
-        run.stalled > MOST_STICKY_TIME || kernel_random(2 << *stalls / 2) != 0)
+        run.stalled > MOST_STICKY_TIME || kernel_random(2) != 0)
         return 0;
-    int64_t stall = 1 + (int64_t)kernel_random(LONGEST_STICKY_STALL >> kernel_random(8));
+    int64_t stall = 1 + kernel_random_span(LONGEST_STICKY_STALL);
     ++*stalls;
     run.stalled += stall;
     return stall;
 }
 
+void kernel_renew_stalls(void)
+{
+    memset(run.stalls, 0, sizeof run.stalls);
+    run.stalled = 0;
+}
+
+/* The site before this one counts too, which tells a shared function's callers apart. */
 void kernel_step(unsigned site)
 {
     if (!kernel.running)
         return;
     process *p = this_process();
-    uint64_t mixed = hash_add(run.salt, site) >> 16;
+    uint64_t mixed = hash_add(hash_add(run.salt, site), kernel.running->last_site) >> 16;
+    kernel.running->last_site = site;
     int64_t stall = stall_at(mixed);
     kernel.now += STEP_TIME;
     run.report.steps++;

@@ -11,7 +11,7 @@ enum {
     MOST_THREADS = 512, /* in a whole run */
     MOST_FILES = 512,   /* open in one process */
     MOST_LOCAL_BYTES = 4096,
-    SITE_SLOTS = 2048
+    SITE_SLOTS = 4096
 };
 
 typedef struct thread {
@@ -26,6 +26,7 @@ typedef struct thread {
     const char *waits_in;
     int64_t wake_at;
     int idle_sleeps; /* in a row, that only the clock has ended */
+    unsigned last_site;
     int saved_errno;
     bool ended;
     char locals[MOST_LOCAL_BYTES];

@@ -16,3 +16,6 @@ target_link_libraries(roundel-federated-rank PRIVATE roundel_harness)
 
 add_library(all_reduce_loop MODULE all_reduce_loop.c)
 target_link_libraries(all_reduce_loop PRIVATE roundel)
+
+add_executable(roundel-soak soak.c)
+target_link_libraries(roundel-soak PRIVATE roundel_harness)

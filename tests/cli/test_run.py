@@ -8,7 +8,18 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from support import PATIENCE_S, ROUNDEL, TEST_BIN, Case, Outcome, environment, main, run
+from support import (
+    BIN,
+    PATIENCE_S,
+    ROUNDEL,
+    TEST_BIN,
+    Case,
+    Outcome,
+    environment,
+    info_says,
+    main,
+    run,
+)
 
 # A rank starts a helper in a session of its own, and prints the ids of self, parent and helper.
 FAMILY = "setsid sleep 300 >/dev/null 2>&1 & echo $$ $PPID $!; "
@@ -55,6 +66,16 @@ class KeepingGoing(Case):
     def test_a_failure_after_a_success_counts(self) -> None:
         script = self.OUTLIVES.replace("exit 7", "exit 0")
         self.fails(3, "rank 0", *shell_ranks(2, script, "--keep-going"), self.folder() / "pid", "3")
+
+    def test_a_short_soak(self) -> None:
+        if not info_says(r"transport tcp +yes"):
+            self.skipTest("this build has no network")
+        soak = (BIN / "roundel-soak", "--for=1s", "--kill-every=50ms", "--reign=3", "--pairs")
+        outcome = run(ROUNDEL, "run", "-n", "5", "--replace", "1000", *soak)
+        self.assertRegex(outcome.out, r" [1-9]\d* growths, no wrong result")
+        for line in outcome.err.splitlines():
+            self.assertIn("killed by signal 9", line)
+        self.assertEqual(outcome.status, 0)
 
     def test_replacements_are_counted(self) -> None:
         script = """

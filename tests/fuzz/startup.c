@@ -77,7 +77,7 @@ static bool admit_newcomers(const rendezvous_request *request)
     reception *r = NULL;
     int32_t keys[RECEPTION_MOST_WAITING];
     int count = 0;
-    CHECK(reception_open(&scripted_job, request->settings, scripted_job.hosts, &r) == RDL_OK);
+    CHECK(reception_open(&scripted_job, request->settings, scripted_job.hosts, true, &r) == RDL_OK);
     bool admitted = is_ok(reception_poll(r, MILLISECOND, keys, &count)) && count > 0;
     for (int i = 0; i < count; i++)
         reception_admit(r, i, &(admission){.size = SIZE + count, .rank = SIZE + i});

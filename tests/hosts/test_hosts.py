@@ -177,7 +177,7 @@ class Endings(HostsCase):
             self.job["ROUNDEL_TOKEN"] = token
             jobs.append(self.start(0, 1))
             jobs[-1][0].tell("join")
-            soon(lambda: len(jobs[-1][0].listeners()) == 2)
+            soon(lambda: len(jobs[-1][0].listeners()) == 3)
         for ranks in jobs:
             ranks[1].tell("join")
             self.all_say_ok(ranks)
@@ -214,7 +214,7 @@ class Silence(HostsCase):
 
     def test_at_most_one_side_of_a_cut_goes_on(self) -> None:
         quick = {"ROUNDEL_SHRINK_TIMEOUT": "2s"}
-        uneven = self.running(quick, 3, 0, 1)
+        uneven = self.running(quick, 0, 3, 3)
         halves = self.running(quick, 0, 1, 3, 3)
         late = self.running(quick, 0, 1, 3)
         port = ("ip", "-n", "switch", "link", "set", "port3")

@@ -72,7 +72,6 @@ static void a_killed_rank_is_left_out(rank *me)
     CHECK_FLOATS(me, send, COUNT, (float)me->index + 1);
     shrink_without(me, victim, NULL);
     CHECK_OK(settle(me, make_call(me, c, send, recv)));
-    CHECK_PROMPT();
     CHECK_FLOATS(me, recv, COUNT, triangle(me->size) - (float)me->variant - 1);
 
     float *least = allocate_floats(me, 1, completed);

@@ -179,9 +179,9 @@ static bool fit_dealt(const call *c, const view *v, bool sends, size_t *counts)
 
 static bool fit_lengths(call *c, const view *in, const view *out)
 {
-    if (!in && !out)
+    c->element = in ? in->element : out ? out->element : NULL;
+    if (!c->element)
         return true;
-    c->element = (in ? in : out)->element;
     c->send = in ? in->address : NULL;
     c->recv = out ? out->address : NULL;
     bool reduces =
@@ -257,9 +257,8 @@ static bool prepare(call *c, fast_call arguments, view *in, view *out)
 static PyObject *perform(PyObject *self, rdl_collective kind, fast_call arguments)
 {
     call c = {kind, (comm_object *)self, .op = RDL_SUM};
-    view in;
-    view out;
-    in.keeper = out.keeper = NULL;
+    view in = {0};
+    view out = {0};
     bool ok = prepare(&c, arguments, &in, &out);
     if (ok) {
         rdl_comm *handle = c.comm->handle;

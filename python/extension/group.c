@@ -86,8 +86,10 @@ static void free_when_done(work *w)
         orphans = w;
         return;
     }
+    PyThreadState *thread = PyEval_SaveThread();
     if (w->handle)
         (void)rdl_request_wait(w->handle);
+    PyEval_RestoreThread(thread);
     Py_XDECREF(w->holds);
     free(w);
 }

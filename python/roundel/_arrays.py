@@ -56,6 +56,9 @@ class Array(_core.Block):
     _memory: _Allocation
     _use: Use | None = None
 
+    def __new__(cls, *_arguments: object, **_options: object) -> "Array":
+        raise TypeError("use roundel.empty() or roundel.array()")
+
     @property
     def size(self) -> int:
         return math.prod(self.shape)
@@ -156,7 +159,8 @@ def empty(
         raise ValueError(f"no array has the shape {lengths}")
     name, place = dtype_name(dtype), optional_device(device)
     memory = _Allocation(math.prod(lengths) * _core.ELEMENTS[name][1], place)
-    made = Array(memory, memory.address, name, lengths, _dlpack_device(place), place is not None)
+    where = _dlpack_device(place), place is not None
+    made = _core.Block.__new__(Array, memory, memory.address, name, lengths, *where)
     made.shape, made.dtype, made.device, made._memory = lengths, name, place, memory
     return made
 

@@ -65,11 +65,14 @@ class Communicator(_core.Comm):
     _kind: int
     _kept: list[object]
 
+    def __new__(cls, *_arguments: object, **_options: object) -> "Communicator":
+        raise TypeError("use Communicator.from_env(), from_id(), create_all() or join()")
+
     @classmethod
     def _adopt(cls, handle: c_void_p, device: Device | None) -> "Communicator":
         rank, size = (fetch(c_int, f"rdl_comm_{what}", handle).value for what in ("rank", "size"))
         kind = KINDS.index(device.kind) if device else HOST
-        comm = cls(handle.value or 0, rank, size, kind)
+        comm = _core.Comm.__new__(cls, handle.value or 0, rank, size, kind)
         comm.device, comm._kind, comm._kept = device, kind, []
         return comm
 

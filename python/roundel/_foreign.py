@@ -105,11 +105,10 @@ def current_stream(array: Any) -> int | None:
 
 def for_stream(array: Any, name: str, writable: bool, stream: int) -> object:
     """Has `stream` wait for the work that makes the array, and returns what stands for it."""
-    if not is_on_gpu(array):
-        return array
     if not _is_a(array, "torch", "Tensor"):
-        return _capsule(array, name, writable, stream or DL_DEFAULT_STREAM)
-    if current_stream(array) != stream:
+        on_gpu = is_on_gpu(array)
+        return _capsule(array, name, writable, stream or DL_DEFAULT_STREAM) if on_gpu else array
+    if current_stream(array) not in (None, stream):
         cuda, device = sys.modules["torch"].cuda, array.device
         ours = cuda.ExternalStream(stream, device) if stream else cuda.default_stream(device)
         ours.wait_stream(cuda.current_stream(device))

@@ -227,6 +227,7 @@ class BadInput(Case):
             (TypeError, "at most 2 positional", lambda: a.all_reduce(four, four, "sum")),
             (ValueError, "no stream", lambda: a.barrier(stream=0)),
             (ValueError, "needs host memory", lambda: a.all_reduce(roundel.empty(1, device="cpu"))),
+            (TypeError, "from_env", Communicator),
             (ValueError, "128 bytes", lambda: Communicator.from_id(b"short", rank=0, size=1)),
             (ValueError, "range", lambda: a.split(0, 2**32)),
         ]:

@@ -15,8 +15,10 @@ import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as functional
 from torch.distributed import ReduceOp
+from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import fp16_compress_hook
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.tensor import DTensor, Partial, Replicate, Shard, distribute_tensor
+from torch.nn.parallel import DistributedDataParallel
 
 import roundel
 
@@ -249,6 +251,21 @@ class Groups(Case):
         if RANK == 0:
             threading.Timer(0.02, group.abort).start()
         self.assertRaises(roundel.AbortedError, dist.recv, full(0), LEFT, group)
+
+    def test_the_groups_own_short_forms(self):
+        dist.group.WORLD.allreduce(values := full(RANK), ReduceOp.MAX).wait()
+        dist.group.WORLD.broadcast(values.add_(RANK), 1).wait()
+        self.same(values, full(SIZE))
+
+    def test_ddp_with_a_hook_and_uneven_inputs(self):
+        model = DistributedDataParallel(torch.nn.Linear(3, 1, bias=False, device=DEVICE))
+        model.register_comm_hook(None, fp16_compress_hook)
+        with model.join():
+            for _ in range(1 + RANK):
+                model.zero_grad()
+                model(full(SIZE)).backward()
+                gradient = model.module.weight.grad.clone()
+        self.same(gradient, full(SIZE - RANK, 1, 3))
 
     def test_functional_collectives(self):
         world = dist.group.WORLD

@@ -27,7 +27,7 @@ _OPERATORS = {
 
 def operator_name(op: Any) -> str:
     """It is empty for a pre-multiplied sum."""
-    return _OPERATORS.get(op.op.value, "")
+    return _OPERATORS.get(getattr(op, "op", op).value, "")
 
 
 def _is_plain(tensor: Tensor) -> bool:

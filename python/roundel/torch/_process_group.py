@@ -24,11 +24,13 @@ from roundel.torch._plan import Plan, Tensors, operator_name
 from roundel.torch._work import Work
 
 _SUM = dist.ReduceOp.SUM
-_DEFAULTS = SimpleNamespace(reduceOp=dist.ReduceOp(_SUM), rootRank=0, asyncOp=True)
+_DEFAULTS = SimpleNamespace(reduceOp=_SUM, rootRank=0, asyncOp=True)
 _DONE = Work()
 
 
 def _only(tensors: Tensors) -> Tensor:
+    if isinstance(tensors, Tensor):
+        return tensors
     if len(tensors) != 1:
         raise ValueError(f"the back end roundel takes one tensor a rank, not {len(tensors)}")
     return tensors[0]
@@ -106,7 +108,7 @@ class ProcessGroup(dist.ProcessGroup):
     def allreduce(self, tensors: Tensors, opts: Any = _DEFAULTS) -> Work:
         # As _at_once(), written out for the commonest call. Each look at one of PyTorch's objects
         # costs as much as the exchange does, so a group without GPUs does not ask for the device.
-        if not opts.asyncOp and (not self._gpus or tensors[0].is_cpu):
+        if not getattr(opts, "asyncOp", True) and (not self._gpus or tensors[0].is_cpu):
             try:
                 (tensor,) = tensors
                 with self._host_lock:
@@ -117,6 +119,8 @@ class ProcessGroup(dist.ProcessGroup):
                 return _DONE
             except (ValueError, TypeError):
                 pass
+        if isinstance(opts, dist.ReduceOp | dist.ReduceOp.RedOpType):  # The group's short form.
+            opts = SimpleNamespace(reduceOp=opts, asyncOp=True)
         return self.allreduce_coalesced([_only(tensors)], opts)
 
     def allreduce_coalesced(self, tensors: Tensors, opts: Any = _DEFAULTS) -> Work:
@@ -128,6 +132,8 @@ class ProcessGroup(dist.ProcessGroup):
 
     def broadcast(self, tensors: Tensors, opts: Any = _DEFAULTS) -> Work:
         own = _only(tensors)
+        if isinstance(opts, int):  # The group's short form.
+            opts = SimpleNamespace(rootRank=opts, asyncOp=True)
         if self._at_once(opts, self._host.comm.broadcast, own, root=opts.rootRank):
             return _DONE
         return self._run(own, opts, lambda plan: plan.broadcast(own, opts.rootRank))

@@ -1,5 +1,6 @@
 """What PyTorch's calls return: a handle on work that may still be under way."""
 
+import atexit
 import queue
 import threading
 from collections.abc import Callable, Sequence
@@ -61,8 +62,26 @@ class Work(dist.Work):
         return future
 
 
+_completing: set[int] = set()  # the threads that are inside one of PyTorch's futures
+
+
+def _complete(step: Step) -> None:
+    _completing.add(threading.get_ident())
+    try:
+        step()
+    finally:
+        _completing.discard(threading.get_ident())
+
+
+@atexit.register
+def _let_futures_return() -> None:
+    """Python ends its daemon threads by unwinding them, which aborts inside PyTorch's C++."""
+    with suppress(roundel.TimedOutError):
+        poll(lambda: not _completing, 1)
+
+
 def complete_apart(step: Step) -> None:
-    threading.Thread(target=step, name="roundel-future", daemon=True).start()
+    threading.Thread(target=_complete, args=(step,), name="roundel-future", daemon=True).start()
 
 
 class Completer:
@@ -75,7 +94,7 @@ class Completer:
 
     def _serve(self) -> None:
         while step := self._steps.get():
-            step()
+            _complete(step)
             del step  # It holds tensors.
 
     def add(self, step: Step) -> None:

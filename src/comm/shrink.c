@@ -103,10 +103,13 @@ static rdl_status build_candidate(shrinking *s)
         if (!rank_set_has(&s->left_out, rank))
             s->ranks[count++] = rank;
     lineage_drop_candidate(l);
-    TRY(plan_for(s->comm, s->ranks, count, SALT_OF_A_SHRINK, &request));
+    TRY(plan_for(s->comm, s->ranks, count, hash_add(SALT_OF_A_SHRINK, s->council.own.retries),
+                 &request));
     s->setback = verdict_of(communicator_create(&request, &l->candidate));
     l->candidate_key = l->candidate ? invitation_key(&request.invitation) : 0;
     TRY(verdict_status(&s->dismissal));
+    s->council.hopeless = s->setback.status != RDL_OK && s->setback.status != RDL_PEER_LOST &&
+                          s->setback.status != RDL_SYSTEM_ERROR;
     council_report(&s->council, l->candidate_key);
     return RDL_OK;
 }

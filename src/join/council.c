@@ -71,12 +71,17 @@ static sighting look_at(council *c, int rank, stance *seen)
     return seen->stage == STANCE_ABSENT ? SIGHTING_SILENT : SIGHTING_STANCE;
 }
 
+static bool is_in_step(const council *c, const stance *other)
+{
+    return other->out_count == c->own.out_count && other->retries == c->own.retries;
+}
+
 /* Followers wait longer than the leader does, so that they do not desert it while it waits. */
 static bool has_stalled(const council *c, int rank, const stance *seen)
 {
     bool leads = rank < c->roster->rank;
-    bool lags = seen->out_count != c->own.out_count ||
-                (seen->stage < STANCE_BUILT && c->own.stage != STANCE_WAITING);
+    bool lags =
+        !is_in_step(c, seen) || (seen->stage < STANCE_BUILT && c->own.stage != STANCE_WAITING);
     int64_t limit = longer_by(c->patience, TIME_TO_BUILD);
     return (leads || lags) && clock_now() - c->moved_at > (leads ? longer_by(limit, limit) : limit);
 }
@@ -99,7 +104,8 @@ static void weigh_stance(council *c, int rank, const stance *seen, survey *found
              news &= news - 1)
             give_up_on(c, word * 64 + __builtin_ctzll(news), false);
     c->own.doubt |= seen->doubt;
-    stance_stage stage = seen->out_count == c->own.out_count ? seen->stage : STANCE_ABSENT;
+    c->own.retries = seen->retries > c->own.retries ? seen->retries : c->own.retries;
+    stance_stage stage = is_in_step(c, seen) ? seen->stage : STANCE_ABSENT;
     found->least = stage < found->least ? stage : found->least;
     found->most = stage > found->most ? stage : found->most;
     found->digest = hash_add(found->digest, (uint64_t)rank << 48 | seen->out_count << 8 | stage);
@@ -194,6 +200,11 @@ static council_order lead(council *c, const survey *found)
         return adopt(c);
     if (clock_now() - c->moved_at < TIME_TO_EXPLAIN)
         return COUNCIL_WAIT;
+    if (!c->hopeless && c->own.retries < STANCE_MOST_RETRIES) {
+        c->own.retries++;
+        enter(c, STANCE_WAITING);
+        return COUNCIL_WAIT;
+    }
     enter(c, STANCE_CLOSED);
     return COUNCIL_GIVE_UP;
 }
@@ -217,7 +228,7 @@ static rdl_status catch_up(council *c, survey *found)
     if (c->doorstep)
         TRY(doorstep_serve(c->doorstep));
     for (;;) {
-        uint32_t before = c->own.out_count;
+        stance before = c->own;
         TRY(take_survey(c, found));
         /* Read after the survey: others may have seen the abort, and are right to leave it out. */
         if (atomic_load(&r->self->withdrawn))
@@ -225,7 +236,7 @@ static rdl_status catch_up(council *c, survey *found)
         if (found->follow)
             return RDL_OK;
         TRY(check_quorum(c));
-        if (c->own.out_count == before)
+        if (is_in_step(c, &before))
             break;
         enter(c, STANCE_WAITING);
     }
@@ -250,7 +261,12 @@ rdl_status council_step(council *c, council_order *order)
 rdl_status council_keep_up(council *c)
 {
     survey found;
-    return catch_up(c, &found);
+    TRY(catch_up(c, &found));
+    /* A rank that has failed before it called in is one that the start-up would await for ever. */
+    if (c->own.stage == STANCE_BUILDING && found.most >= STANCE_FAILED &&
+        clock_now() - c->moved_at > TIME_TO_EXPLAIN)
+        enter(c, STANCE_FAILED);
+    return RDL_OK;
 }
 
 void council_report(council *c, uint64_t built)

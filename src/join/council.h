@@ -11,6 +11,9 @@
  * it builds another, as a lost leader may have told some ranks to move on. Those never wait again
  * here, so no other candidate is begun: whoever sees them follows them.
  *
+ * A start-up may also fail with no rank lost, as by a reset. The leader then has all begin again, a
+ * few times.
+ *
  * The leader builds only if the rest is a majority, or all the others are gone for certain. Any two
  * such sets share a rank, so a cut never leaves two successors at work. */
 #ifndef ROUNDEL_JOIN_COUNCIL_H
@@ -33,6 +36,7 @@ typedef enum council_order {
 typedef struct council {
     stance own;
     uint64_t candidate; /* the key of the communicator that this rank has built, or 0 */
+    bool hopeless;      /* the caller sets this if its last start-up would only fail again */
     /* The rest belongs to council.c. */
     roster *roster;
     doorstep *doorstep; /* NULL on one host */

@@ -134,7 +134,7 @@ static bool is_sound(const stance *said, int size)
     for (int word = 0; word < RANK_SET_WORDS; word++)
         all += (uint32_t)__builtin_popcountll(said->out.words[word]);
     return said->stage > STANCE_ABSENT && said->stage < STANCE_STAGES && said->doubt <= 1 &&
-           count == all && count == said->out_count;
+           said->retries <= STANCE_MOST_RETRIES && count == all && count == said->out_count;
 }
 
 /* A line that ends proves nothing, but the next call will. */

@@ -203,7 +203,8 @@ static void check_time(const player *me, const char *outcome)
     if (t->kind == STAGE_SHRINK && seen.latest_arrival > since)
         since = seen.latest_arrival;
     if (t->kind == STAGE_SHRINK)
-        allowed += all_is_certain() ? PROMISED_TIME : LONGEST_SHRINK;
+        allowed +=
+            all_is_certain() && !(harm() & BIT(FAULT_RESET)) ? PROMISED_TIME : LONGEST_SHRINK;
     else if (may_time_out(t, outcome))
         allowed += TIMEOUT + TIME_TO_END_A_START;
     else if (t->kind == STAGE_LEAVE)
@@ -231,12 +232,9 @@ static bool is_with_majority(const player *me, const generation *g)
     return 2 * side > __builtin_popcount(g->members);
 }
 
-/* A shrink does not try again if a start-up fails though no rank is lost, as it may by a reset. */
 static void check_failed_shrink(const player *me, const char *error)
 {
     const generation *g = seen.turns[me->number].generation;
-    if (harm() & BIT(FAULT_RESET) && !strstr(error, "no majority"))
-        return;
     if (!(seen.aborted & BIT(me->number)) && (all_is_certain() || is_with_majority(me, g)))
         object(me, "a survivor cannot go on", error);
 }

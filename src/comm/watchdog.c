@@ -11,6 +11,7 @@
 #define TICK (20 * MILLISECOND)
 /* A rank may die just after its part of the last call. Its peers get this long to finish theirs. */
 #define GRACE (300 * MILLISECOND)
+#define ASK_THE_BLOCKER_AFTER (300 * MILLISECOND)
 
 enum {
     RANKS_FOR_A_TICK = 64, /* every rank looks at every other, so many ranks look less often */
@@ -107,6 +108,15 @@ static void fail_if_needed_rank_is_gone(roster *r, const executor_view *view)
             (void)journal_fail_lost(r, rank);
 }
 
+/* If the ranks in between have left, only a line of its own can say that the blocker has failed. */
+static void listen_to_blocker(const roster *r, int blocker, int64_t waited)
+{
+    wire *news = NULL;
+    if (r->network && blocker >= 0 && !roster_is_near(r, blocker) &&
+        waited >= ASK_THE_BLOCKER_AFTER)
+        (void)network_wire(r->network, blocker, LANE_NEWS, &news);
+}
+
 static void look(watchdog *w, vigil *v)
 {
     roster *r = w->roster;
@@ -130,6 +140,7 @@ static void look(watchdog *w, vigil *v)
         return;
     }
     fail_if_needed_rank_is_gone(r, &view);
+    listen_to_blocker(r, view.blocker, now - v->moved_at);
     mind_the_time(w, v, &view, now - v->moved_at);
 }
 

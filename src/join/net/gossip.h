@@ -7,7 +7,8 @@
  *
  * A rank has lines to those 1, 4, 16, ... places before and after it, round a ring. So news takes
  * logarithmic steps, and goes round ranks that are stopped or gone. It also has a line to each rank
- * that it trades messages with, as those two may go on when all others have left.
+ * that it trades messages with or has long waited for, as those two may go on when all others have
+ * left.
  *
  * The operator's thread runs all of this. */
 #ifndef ROUNDEL_JOIN_NET_GOSSIP_H

@@ -20,24 +20,13 @@ rdl_status cpu_enqueue(rdl_device *device, rdl_stream stream, cpu_task *task, co
                        size_t bytes);
 
 /* Waits for what has been enqueued on any of the device's streams. */
-rdl_status cpu_drain(rdl_device *device);
+void cpu_drain(const rdl_device *device);
 
 rdl_status cpu_stream_create(rdl_device *device, rdl_stream *stream);
 rdl_status cpu_stream_destroy(rdl_device *device, rdl_stream stream);
 rdl_status cpu_stream_state(rdl_device *device, rdl_stream stream, device_stream_state *state);
 
 /* ---- event.c -------------------------------------------------------------------------------- */
-
-/* A point that some streams have yet to pass. It is freed with its last reference. */
-typedef struct cpu_mark cpu_mark;
-
-rdl_status cpu_mark_create(cpu_mark **mark);
-void cpu_mark_release(cpu_mark *mark);
-void cpu_mark_wait(cpu_mark *mark);
-
-/* Each cpu_mark_expect() is answered by one cpu_mark_pass(), a task that takes a `cpu_mark *`. */
-void cpu_mark_expect(cpu_mark *mark);
-void cpu_mark_pass(const void *arguments);
 
 rdl_status cpu_stream_synchronize(rdl_device *device, rdl_stream stream);
 rdl_status cpu_event_create(rdl_device *device, device_event **event);

@@ -6,18 +6,19 @@
 #include "base/wait.h"
 #include "device/cpu/cpu.h"
 
-struct cpu_mark {
+/* A point that a stream has yet to pass. It is freed with its last reference. */
+typedef struct cpu_mark {
     _Atomic uint32_t references;
     _Atomic uint32_t pending; /* streams that have not passed it */
     bell passed;
-};
+} cpu_mark;
 
 struct device_event {
     pthread_mutex_t lock;
     cpu_mark *latest; /* NULL before the first record */
 };
 
-rdl_status cpu_mark_create(cpu_mark **mark)
+static rdl_status cpu_mark_create(cpu_mark **mark)
 {
     *mark = calloc(1, sizeof **mark);
     if (!*mark)
@@ -32,21 +33,21 @@ static void retain(cpu_mark *mark)
     atomic_fetch_add_explicit(&mark->references, 1, memory_order_relaxed);
 }
 
-void cpu_mark_release(cpu_mark *mark)
+static void cpu_mark_release(cpu_mark *mark)
 {
     /* Acquire and release put every holder's last use before the free. */
     if (mark && atomic_fetch_sub_explicit(&mark->references, 1, memory_order_acq_rel) == 1)
         free(mark);
 }
 
-void cpu_mark_expect(cpu_mark *mark)
+static void cpu_mark_expect(cpu_mark *mark)
 {
     retain(mark);
     /* Relaxed: the queue's lock publishes this to the stream, the event's lock to waiters. */
     atomic_fetch_add_explicit(&mark->pending, 1, memory_order_relaxed);
 }
 
-void cpu_mark_pass(const void *arguments)
+static void cpu_mark_pass(const void *arguments)
 {
     cpu_mark *mark = *(cpu_mark *const *)arguments;
     /* Release: whoever sees the mark passed sees the stream's earlier work. */
@@ -60,7 +61,7 @@ static bool has_passed(cpu_mark *mark)
     return !mark || atomic_load_explicit(&mark->pending, memory_order_acquire) == 0;
 }
 
-void cpu_mark_wait(cpu_mark *mark)
+static void cpu_mark_wait(cpu_mark *mark)
 {
     /* Every stream is one more thread than the machine was sized for, so never spin. */
     waiter w = waiter_start(&mark->passed, true);

@@ -56,7 +56,7 @@ rdl_status cpu_free(rdl_device *device, void *memory)
 {
     if (!memory)
         return RDL_OK;
-    TRY(cpu_drain(device));
+    cpu_drain(device);
     return arena_free(memory);
 }
 
@@ -68,10 +68,11 @@ rdl_status cpu_pin(rdl_device *device, void *memory, size_t bytes, uint64_t *add
     return RDL_OK;
 }
 
+/* Waits as cpu_free() does. After a failure, no event may mark the end of the memory's use. */
 rdl_status cpu_unpin(rdl_device *device, void *memory)
 {
-    (void)device;
     (void)memory;
+    cpu_drain(device);
     return RDL_OK;
 }
 
@@ -146,7 +147,7 @@ void cpu_see_mappings(void)
 
 rdl_status cpu_close_memory(rdl_device *device, uint64_t base)
 {
-    TRY(cpu_drain(device));
+    cpu_drain(device);
     lock_mappings();
     mapping **link = &mappings;
     while (*link && (uintptr_t)(*link)->base != base)

@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "base/thread.h"
+#include "base/wait.h"
 #include "device/cpu/cpu.h"
 
 enum {
@@ -15,6 +16,7 @@ enum {
 typedef struct command {
     struct command *next;
     cpu_task *task;
+    uint64_t serial; /* rises with each command that is appended to any stream */
     alignas(max_align_t) unsigned char arguments[];
 } command;
 
@@ -38,6 +40,7 @@ static struct {
     pthread_mutex_t lock;
     cpu_stream *all;
     uint64_t last_id;
+    _Atomic uint64_t commands;
     _Atomic(cpu_stream *) defaults[CPU_DEVICES];
 } streams = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -167,6 +170,7 @@ static rdl_status make_command(cpu_task *task, const void *arguments, size_t byt
 
 static void append_locked(cpu_stream *s, command *c)
 {
+    c->serial = atomic_fetch_add_explicit(&streams.commands, 1, memory_order_relaxed);
     *s->tail = c;
     s->tail = &c->next;
     s->queued++;
@@ -188,33 +192,27 @@ rdl_status cpu_enqueue(rdl_device *device, rdl_stream stream, cpu_task *task, co
     return RDL_OK;
 }
 
-/* Ignores the queue's limit, since the caller holds the lock over all streams. */
-static rdl_status mark_if_busy(cpu_stream *s, cpu_mark *mark)
+static bool has_work_before(const rdl_device *device, uint64_t serial)
 {
-    command *c = NULL;
-    (void)pthread_mutex_lock(&s->lock);
-    rdl_status status = s->head ? make_command(cpu_mark_pass, &mark, sizeof mark, &c) : RDL_OK;
-    if (c) {
-        cpu_mark_expect(mark);
-        append_locked(s, c);
+    bool found = false;
+    lock_streams();
+    for (cpu_stream *s = streams.all; s && !found; s = s->next) {
+        if (s->device != device || s->inherited)
+            continue;
+        (void)pthread_mutex_lock(&s->lock);
+        found = s->head && s->head->serial < serial;
+        (void)pthread_mutex_unlock(&s->lock);
     }
-    (void)pthread_mutex_unlock(&s->lock);
-    return status;
+    unlock_streams();
+    return found;
 }
 
-rdl_status cpu_drain(rdl_device *device)
+/* Memory is given back after this, so it must not need any. */
+void cpu_drain(const rdl_device *device)
 {
-    cpu_mark *mark = NULL;
-    TRY(cpu_mark_create(&mark));
-    rdl_status status = RDL_OK;
-    lock_streams();
-    for (cpu_stream *s = streams.all; s && status == RDL_OK; s = s->next)
-        if (s->device == device && !s->inherited)
-            status = mark_if_busy(s, mark);
-    unlock_streams();
-    cpu_mark_wait(mark);
-    cpu_mark_release(mark);
-    return status;
+    uint64_t serial = atomic_load_explicit(&streams.commands, memory_order_relaxed);
+    for (waiter w = waiter_start(NULL, true); has_work_before(device, serial);)
+        waiter_pause(&w);
 }
 
 rdl_status cpu_stream_create(rdl_device *device, rdl_stream *stream)

@@ -89,10 +89,10 @@ static rdl_status make_room(void)
     arena_block *blocks = realloc(arena.blocks, capacity * sizeof *blocks);
     if (blocks)
         arena.blocks = blocks;
-    hole *holes = realloc(arena.holes, capacity * sizeof *holes);
+    hole *holes = blocks ? realloc(arena.holes, capacity * sizeof *holes) : NULL;
     if (holes)
         arena.holes = holes;
-    if (!blocks || !holes)
+    if (!holes)
         return error_no_memory("the table of allocations");
     arena.capacity = capacity;
     return RDL_OK;

@@ -57,6 +57,14 @@ typedef struct founder {
     batch *outcome;
 } founder;
 
+/* The others must not wait for a rank that has failed before it could call in. */
+static rdl_status error_of_founders(void *outcome)
+{
+    return atomic_load(&((batch *)outcome)->status) == RDL_OK
+               ? RDL_OK
+               : error_set(RDL_ABORTED, "another rank could not start");
+}
+
 static void *found(void *argument)
 {
     founder *f = argument;
@@ -79,6 +87,8 @@ static rdl_status found_all(const communicator_request *common, rdl_device *cons
         founder *f = &founders[started];
         *f = (founder){.request = *common, .gate = &gate, .outcome = &outcome};
         f->request.rank = started;
+        f->request.interrupted = error_of_founders;
+        f->request.context = &outcome;
         f->request.device = devices ? devices[started] : NULL;
         status = communicator_check_request(&f->request);
         if (status == RDL_OK)

@@ -43,11 +43,20 @@ static rdl_status drop(int *fd, rdl_status status)
     return status;
 }
 
-static bool is_same_user(int fd)
+/* Closes the socket unless the other end is this user's. */
+static rdl_status keep_if_same_user(int *fd)
 {
     struct ucred peer;
     socklen_t length = sizeof peer;
-    return getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) == 0 && peer.uid == geteuid();
+    if (getsockopt(*fd, SOL_SOCKET, SO_PEERCRED, &peer, &length) != 0)
+        return drop(fd, error_from_errno("cannot find out whose a socket is"));
+    return peer.uid == geteuid() ? RDL_OK : drop(fd, RDL_OK);
+}
+
+/* A kernel that is short of memory says nothing about the other end. */
+static bool may_work_later(int cause)
+{
+    return cause == EAGAIN || cause == EINTR || cause == ENOMEM || cause == ENOBUFS;
 }
 
 rdl_status socket_listen(const invitation *where, int *fd)
@@ -69,16 +78,16 @@ rdl_status socket_connect(const invitation *where, int *fd)
         bool later = errno == ECONNREFUSED || errno == EAGAIN || errno == EINTR;
         return drop(fd, later ? RDL_OK : error_from_errno("cannot connect to rank 0"));
     }
-    if (!is_same_user(*fd))
-        return drop(fd, error_set(RDL_INVALID_USAGE, "rank 0's socket belongs to another user"));
-    return RDL_OK;
+    TRY(keep_if_same_user(fd));
+    return *fd >= 0 ? RDL_OK
+                    : error_set(RDL_INVALID_USAGE, "rank 0's socket belongs to another user");
 }
 
 rdl_status socket_accept(int listener, int *fd)
 {
     *fd = accept4(listener, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
     if (*fd >= 0)
-        return is_same_user(*fd) ? RDL_OK : drop(fd, RDL_OK);
+        return keep_if_same_user(fd);
     bool harmless = errno == EAGAIN || errno == EINTR || errno == ECONNABORTED;
     return harmless ? RDL_OK : error_from_errno("cannot accept a rank's connection");
 }
@@ -119,7 +128,7 @@ bool socket_send(int fd, const void *message, size_t bytes, const int *files, in
     }
     while (sendmsg(fd, &header, MSG_NOSIGNAL) < 0) {
         /* ETOOMANYREFS: this user has too many descriptors in flight until a rank reads some. */
-        if ((errno != EAGAIN && errno != EINTR && errno != ETOOMANYREFS) || clock_now() > deadline)
+        if ((!may_work_later(errno) && errno != ETOOMANYREFS) || clock_now() > deadline)
             return false;
         clock_sleep(MILLISECOND);
     }
@@ -141,7 +150,7 @@ bool socket_receive(int fd, void *buffer, size_t capacity, socket_message *recei
         /* A reset is reported once, ahead of what the other end sent before it closed. */
         if (errno == ECONNRESET)
             continue;
-        if (errno != EAGAIN && errno != EINTR)
+        if (!may_work_later(errno))
             return true;
         if (clock_now() >= deadline)
             return false;

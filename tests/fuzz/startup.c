@@ -167,6 +167,11 @@ static void seed_across_hosts(const verdict *last)
         seed_frame(FRAME_VERDICT, last, sizeof *last);
         seed_text(NEXT_PART);
     }
+    application twin = application_of(1); /* it applies only in the second round */
+    seed_byte(0);
+    seed_claim(1, 0, MUSTER_LANE);
+    seed_text(NEXT_TURN);
+    seed_frame(FRAME_APPLICATION, &twin, sizeof twin);
     seed_end(last->status == RDL_OK);
 
     seed_byte(ACROSS_HOSTS | AS_GUEST);

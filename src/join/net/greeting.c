@@ -83,16 +83,22 @@ static bool carry(greeting *g, size_t end, bool sending)
     return true;
 }
 
+static bool has(greeting *g, bool obtained)
+{
+    g->starved |= !obtained;
+    return obtained;
+}
+
 /* A proof signs all that comes before it in the transcript. */
 static bool prove(greeting *g, const credentials *own, size_t at)
 {
-    return sign(own->key, sizeof own->key, &g->said, at, (unsigned char *)&g->said + at);
+    return has(g, sign(own->key, sizeof own->key, &g->said, at, (unsigned char *)&g->said + at));
 }
 
-static bool is_proved(const greeting *g, const credentials *own, size_t at)
+static bool is_proved(greeting *g, const credentials *own, size_t at)
 {
     unsigned char expected[GREETING_DIGEST_BYTES];
-    return sign(own->key, sizeof own->key, &g->said, at, expected) &&
+    return has(g, sign(own->key, sizeof own->key, &g->said, at, expected)) &&
            CRYPTO_memcmp(expected, (const char *)&g->said + at, sizeof expected) == 0;
 }
 
@@ -116,7 +122,7 @@ static greeting_state check_banner(const greeting *g, const credentials *own)
 static bool secure(greeting *g, const credentials *own)
 {
     g->secured = true;
-    return !own->tls || tls_wire_wrap(own->tls, !g->dialing, &g->wire) == RDL_OK;
+    return !own->tls || has(g, tls_wire_wrap(own->tls, !g->dialing, &g->wire) == RDL_OK);
 }
 
 static bool write_claim(greeting *g, const credentials *own)
@@ -165,7 +171,8 @@ static greeting_state listen_to(greeting *g, const credentials *own)
         return g->state;
     if (!is_proved(g, own, AT(claim.proof)) || g->said.claim.to != own->rank) {
         g->said.answer.verdict = VERDICT_WRONG_SECRET;
-        (void)carry(g, sizeof g->said, true);
+        if (!g->starved)
+            (void)carry(g, sizeof g->said, true);
         return GREETING_FAILED;
     }
     g->peer = g->said.claim.from;

@@ -77,6 +77,7 @@ typedef struct greeting {
     uint32_t lane;
     size_t done; /* bytes of the transcript */
     bool secured;
+    bool starved; /* it has ended for want of something here, through no fault of the peer's */
     transcript said;
 } greeting;
 

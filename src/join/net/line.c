@@ -3,6 +3,9 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+
+#include "base/error.h"
 
 enum {
     LONGEST_FRAME = 1 << 20,
@@ -31,7 +34,22 @@ static bool end_line(line *l, int cause)
     return false;
 }
 
-static bool make_room(line *l, line_buffer *b, size_t more)
+static bool is_shortage(int cause)
+{
+    return cause == ENOMEM || cause == ENOBUFS;
+}
+
+/* A failure to send is left for the read to report, which first gives what the peer had sent. After
+ * a shortage here the socket is sound, so that read has to be made to end. */
+static void stop_sending(line *l, int cause)
+{
+    l->cause = l->cause ? l->cause : cause;
+    l->out.start = l->out.end;
+    if (is_shortage(cause))
+        (void)shutdown(l->wire->fd, SHUT_RDWR);
+}
+
+static bool make_room(line_buffer *b, size_t more)
 {
     size_t held = b->end - b->start;
     if (b->end + more <= b->capacity)
@@ -44,13 +62,12 @@ static bool make_room(line *l, line_buffer *b, size_t more)
         return true;
     char *grown = held < LONGEST_BACKLOG ? realloc(b->bytes, 2 * held + more) : NULL;
     if (!grown)
-        return end_line(l, ENOMEM);
+        return false;
     b->bytes = grown;
     b->capacity = 2 * held + more;
     return true;
 }
 
-/* A failed write is left for the read to report, which first gives what the peer had sent. */
 bool line_flush(line *l)
 {
     line_buffer *b = &l->out;
@@ -59,9 +76,10 @@ bool line_flush(line *l)
         ssize_t moved = l->wire->ops->write(l->wire, &rest, 1, false);
         if (moved == 0)
             return false;
-        if (moved == WIRE_CLOSED && !l->cause)
-            l->cause = errno;
-        b->start = moved == WIRE_CLOSED ? b->end : b->start + (size_t)moved;
+        if (moved == WIRE_CLOSED)
+            stop_sending(l, errno);
+        else
+            b->start += (size_t)moved;
     }
     return true;
 }
@@ -69,8 +87,12 @@ bool line_flush(line *l)
 void line_send(line *l, frame_kind kind, const void *body, size_t bytes)
 {
     frame_head head = {kind, (uint32_t)bytes};
-    if (!l->wire || l->ended || !make_room(l, &l->out, sizeof head + bytes))
+    if (!l->wire || l->ended)
         return;
+    if (!make_room(&l->out, sizeof head + bytes)) {
+        stop_sending(l, ENOMEM);
+        return;
+    }
     memcpy(l->out.bytes + l->out.end, &head, sizeof head);
     if (bytes > 0)
         memcpy(l->out.bytes + l->out.end + sizeof head, body, bytes);
@@ -93,14 +115,19 @@ bool line_receive(line *l, frame *f)
             b->start += sizeof head + head.bytes;
             return true;
         }
-        if (!make_room(l, b, sizeof head + head.bytes - held + LEAST_READ))
-            return false;
+        if (!make_room(b, sizeof head + head.bytes - held + LEAST_READ))
+            return end_line(l, ENOMEM);
         ssize_t moved = l->wire->ops->read(l->wire, b->bytes + b->end, b->capacity - b->end);
         if (moved <= 0)
             return moved == WIRE_CLOSED && end_line(l, l->cause ? l->cause : errno);
         b->end += (size_t)moved;
     }
     return false;
+}
+
+rdl_status line_trouble(const line *l)
+{
+    return l->ended && is_shortage(l->cause) ? error_no_memory("a connection") : RDL_OK;
 }
 
 bool frame_is(const frame *f, frame_kind kind, void *body, size_t bytes)

@@ -53,6 +53,9 @@ bool line_flush(line *l);
 /* Returns false if no whole frame is there. */
 bool line_receive(line *l, frame *f);
 
+/* An error if the line has ended for want of memory at this end, which is not the peer's doing. */
+rdl_status line_trouble(const line *l);
+
 /* Copies the body, if the frame is of that kind and size. */
 bool frame_is(const frame *f, frame_kind kind, void *body, size_t bytes);
 

@@ -202,6 +202,10 @@ rdl_status lobby_next(lobby *l, visitor **greeted)
             TRY(admit(l, &v));
         if (!v || greeting_advance(&v->greeting, l->own) == GREETING_PENDING)
             continue;
+        if (v->greeting.starved) {
+            visitor_free(unseat(l, v));
+            return error_no_memory("a greeting");
+        }
         *greeted = unseat(l, v);
         if (v->greeting.dialing || v->greeting.state == GREETING_CLAIMED)
             return RDL_OK;

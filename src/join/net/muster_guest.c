@@ -107,8 +107,9 @@ static void send_verdict(muster *m, rdl_status status)
     line_send(&m->lines[0], FRAME_VERDICT, &v, sizeof v);
 }
 
-static rdl_status lost_rank_0(void)
+static rdl_status lost_rank_0(const line *l)
 {
+    TRY(line_trouble(l));
     return error_set(RDL_PEER_LOST, "rank 0 died or gave up during start-up");
 }
 
@@ -120,7 +121,7 @@ rdl_status muster_await_frame(muster *m, frame *f)
     m->time.warn_at = FOREVER; /* from here on that is for rank 0, which knows who is missing */
     while (!line_receive(l, f)) {
         if (l->ended)
-            return lost_rank_0();
+            return lost_rank_0(l);
         if (clock_now() > m->time.deadline) {
             if (asked)
                 return error_set(RDL_TIMEOUT, "start-up timed out: rank 0 does not answer");
@@ -161,7 +162,7 @@ rdl_status muster_as_guest(network *net)
     if (frame_is(&f, FRAME_DIRECTORY, net->directory, directory_bytes(net->size)))
         return RDL_OK;
     TRY(read_verdict(&f));
-    return lost_rank_0();
+    return lost_rank_0(&m->lines[0]);
 }
 
 rdl_status muster_guest_news(network *net)
@@ -169,7 +170,7 @@ rdl_status muster_guest_news(network *net)
     line *l = &net->muster.lines[0];
     frame f;
     if (!line_receive(l, &f))
-        return l->ended ? lost_rank_0() : RDL_OK;
+        return l->ended ? lost_rank_0(l) : RDL_OK;
     /* The error stands, so a later look must not take the end of the line for another. */
     rdl_status status = read_verdict(&f);
     attendance_fail(&net->muster.roll, status);

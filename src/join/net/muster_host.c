@@ -24,6 +24,7 @@ static void hear_caller(network *net, line *l)
     application guest = {.machine = 0};
     frame f;
     if (!line_receive(l, &f)) {
+        attendance_fail(&m->roll, line_trouble(l));
         if (l->ended)
             line_close(l);
         return;
@@ -47,6 +48,7 @@ static void hear_rank(muster *m, int rank)
     (void)line_flush(l);
     while (line_receive(l, &f))
         attendance_hear(&m->roll, rank, pid, frame_is(&f, FRAME_VERDICT, &v, sizeof v) ? &v : NULL);
+    attendance_fail(&m->roll, line_trouble(l));
     if (l->ended)
         attendance_fail(
             &m->roll, error_set(RDL_PEER_LOST,
@@ -189,6 +191,18 @@ static void write_directory(network *net)
     d->sockets = sockets < 1 || s->transport == TRANSPORT_FABRIC ? 1 : sockets;
 }
 
+/* In the next round, a second caller for some rank would pass for that rank. */
+static void turn_away_latecomers(network *net)
+{
+    muster *m = &net->muster;
+    verdict v = verdict_of(
+        error_set(RDL_MISMATCH, "all ranks have joined already: each needs a number of its own"));
+    for (int i = net->size; i < m->line_count; i++) {
+        line_send(&m->lines[i], FRAME_VERDICT, &v, sizeof v);
+        line_close(&m->lines[i]);
+    }
+}
+
 rdl_status muster_as_host(network *net)
 {
     muster *m = &net->muster;
@@ -211,6 +225,7 @@ rdl_status muster_as_host(network *net)
     attendance_begin_round(&m->roll);
     TRY(end_round(net));
     lobby_close(&m->hall);
+    turn_away_latecomers(net);
     write_directory(net);
     attendance_begin_round(&m->roll);
     for (int rank = 1; rank < net->size; rank++)

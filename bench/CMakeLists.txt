@@ -19,3 +19,6 @@ target_link_libraries(all_reduce_loop PRIVATE roundel)
 
 add_executable(roundel-soak soak.c)
 target_link_libraries(roundel-soak PRIVATE roundel_harness)
+
+add_executable(roundel-time-recorder recorder.c ${PROJECT_SOURCE_DIR}/src/join/ledger.c)
+target_link_libraries(roundel-time-recorder PRIVATE roundel_base)

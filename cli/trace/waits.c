@@ -75,10 +75,12 @@ static void tell_whereabouts(FILE *out, const rank_record *r)
                                          [SNAPSHOT_STOPPED] = "is stopped"};
     const wait *w = wait_in_force(r->player->waits);
     const rank_record *latest = r->player->latest;
+    const char *tense =
+        r->seen.head.state == MEMBER_DEAD || r->seen.head.state == MEMBER_LEFT ? "was" : "is";
     say(out, "  Rank %d (%s) %s. ", r->seen.head.about.rank, say_process(r).text,
         states[r->seen.head.state]);
     if (w) {
-        say(out, "It is itself waiting in ");
+        say(out, "It %s itself waiting in ", tense);
         tell_place(out, r, w->who, w->in);
     } else if (!latest) {
         say(out, "It has made no call");
@@ -89,7 +91,7 @@ static void tell_whereabouts(FILE *out, const rank_record *r)
             say(out, "It has been outside Roundel for %s, since ",
                 say_time(idle > 0 ? idle : 0).text);
         else
-            say(out, "It %s in ", r->seen.head.state == MEMBER_DEAD ? "was" : "is");
+            say(out, "It %s in ", tense);
         tell_place(out, r, latest, c);
     }
     say(out, ".\n");

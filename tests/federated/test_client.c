@@ -144,7 +144,7 @@ static void run_trials(rank *me, int stride, size_t most_bytes)
 static void every_call(rank *me)
 {
     begin(me, USUAL, "staging=64KiB");
-    run_trials(me, me->size == 3 && !me->device ? 1 : 7, 100 * KIB);
+    run_trials(me, me->size == 3 && !me->device && !SANITIZED ? 1 : 7, 100 * KIB);
     end(me);
 }
 

@@ -13,7 +13,7 @@ from pathlib import Path
 import support
 from federation import Identity, worker_variables
 from grpc_peer import request
-from rig import PERMISSION_DENIED, Authority, FederatedCase, tls_context
+from rig import PERMISSION_DENIED, RANK, Authority, FederatedCase, tls_context
 
 MIB = 1 << 20
 
@@ -77,7 +77,8 @@ class Tls(FederatedCase):
 
     def test_a_stop_is_heard(self) -> None:
         self.serve(2, identity=self.own)
-        worker = self.start_worker(self.variables(0, self.sites[0]))
+        # In a shared process group, a stopped member could draw a hang-up on all of them.
+        worker = self.start_worker(self.variables(0, self.sites[0]), ("setsid", RANK))
         self.await_log("rank 0 has joined")
         # So that it reads the server's last words and the connection's end together.
         worker.send_signal(signal.SIGSTOP)

@@ -20,10 +20,10 @@ rdl_status rdl_comm_create(const rdl_unique_id *id, int size, int rank, rdl_devi
                                     .device = device,
                                     .settings = &resolved,
                                     .start_timeout = resolved.timeout};
-    if (id || !backend_of(&resolved)) {
+    if (id || !backend_of(&resolved))
         TRY(invitation_from_id(id, &resolved, size == 1, &request.invitation));
+    if (id)
         request.heritage = (heritage){.origin = ORIGIN_ID, .id = *id};
-    }
     return communicator_create(&request, comm);
 }
 

@@ -94,7 +94,8 @@ static vector vector_of(const plan *p, int rank)
     const call_traits *traits = &call_kinds[c->kind];
     if (c->kind == RDL_ALL_TO_ALL_V)
         return vector_from_table(p, rank);
-    size_t place = traits->recv.blocks || c->recv_offsets ? call_block_start(c, rank) : 0;
+    size_t place =
+        traits->recv.blocks || c->kind == RDL_ALL_GATHER_V ? call_block_start(c, rank) : 0;
     if (traits->send.blocks)
         return vector_with(p, call_block_start(c, p->roster->size),
                            call_block_start(c, p->roster->rank), c->count, place);

@@ -147,9 +147,10 @@ void connections_serve_due(rdl_server *s)
 
 void connections_close_all(rdl_server *s)
 {
-    while (s->connections) {
-        seats_forget_connection(s, s->connections);
-        free_connection(s->connections);
+    for (connection *c = s->connections, *next = NULL; c; c = next) {
+        next = c->next;
+        seats_forget_connection(s, c);
+        free_connection(c);
     }
 }
 

@@ -139,9 +139,9 @@ static grpc_code make_answer(job *j, int first, int count, answer **made)
 
 static grpc_code complete_if_full(rdl_server *s, job *j)
 {
-    if (j->arrived < s->size)
-        return GRPC_OK;
     const served_call *first = j->seats[0].pending;
+    if (!first || j->arrived < s->size)
+        return GRPC_OK;
     grpc_method method = first->rpc.method;
     if (method == METHOD_ALL_REDUCE)
         reduce(s, j);

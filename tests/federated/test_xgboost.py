@@ -12,7 +12,7 @@ from rig import RANK, Authority, FederatedCase
 from support import SOURCE, TEST_BIN
 
 DATA = XGBOOST_PYTHON.parents[1] / "breast_cancer.csv"
-TRAIN = SOURCE / "examples" / "federated" / "train.py"
+TRAIN = SOURCE / "examples" / "federated" / "site_trainer.py"
 STOCK_RANK = (*XGBOOST_ROLES, "rank")
 SITES = 3
 

@@ -56,7 +56,7 @@ void call_finish(served_call *call, grpc_code code)
 
 static void refuse(served_call *call, grpc_code code)
 {
-    server_log_refusal(server_of(call), "a call", call->connection->peer);
+    server_log_refusal(server_of(call), "refused a call", call->connection->peer);
     call_finish(call, code);
 }
 

@@ -40,7 +40,7 @@ static void doom(connection *c)
     if (c->doomed)
         return;
     if (c->shaking)
-        server_log_refusal(s, "a connection", c->peer);
+        server_log_refusal(s, "closed a connection", c->peer);
     end_handshake(c);
     s->connection_count--;
     c->doomed = true;
@@ -164,7 +164,7 @@ static bool turn_out_stranger(rdl_server *s, bool only_shaking)
     if (!oldest)
         return false;
     if (!oldest->shaking)
-        server_log_refusal(s, "a connection", oldest->peer);
+        server_log_refusal(s, "closed a connection", oldest->peer);
     doom(oldest);
     return true;
 }
@@ -189,7 +189,7 @@ static void admit(rdl_server *s, int fd)
     (void)endpoint_peer_address(fd, &peer);
     server_format_place(&peer, made.peer);
     if (!make_room(s)) {
-        server_log_refusal(s, "a connection", made.peer);
+        server_log_refusal(s, "refused a connection", made.peer);
         tcp_close(fd);
         return;
     }
@@ -224,7 +224,7 @@ void connections_accept(rdl_server *s)
             /* The listener would stay readable, so it rests until the next tick. */
             error_note_errno("cannot accept");
             if (!turn_out_stranger(s, false))
-                server_log_refusal(s, "a connection", "the queue");
+                server_log_refusal(s, "refused a connection", "the queue");
             s->listening = epoll_ctl(s->epoll, EPOLL_CTL_DEL, s->listener, NULL) != 0;
         }
         return;
@@ -260,7 +260,7 @@ void connections_tick(rdl_server *s, bool thorough)
             continue;
         error_note("%s", reason);
         if (!c->shaking)
-            server_log_refusal(s, "a connection", c->peer);
+            server_log_refusal(s, "closed a connection", c->peer);
         doom(c);
     }
 }

@@ -141,7 +141,7 @@ static bool is_over(const rdl_server *s, const job *j)
 
 static void free_job(rdl_server *s, job *j)
 {
-    if (j->started && (!j->failed || s->stopping))
+    if (j->started)
         server_log(s, "job %" PRIu64 " has ended after %" PRIu64 " rounds", j->number, j->round);
     for (int rank = 0; rank < s->size; rank++)
         if (j->seats[rank].pending || j->seats[rank].join)

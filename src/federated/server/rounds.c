@@ -140,8 +140,9 @@ static grpc_code make_answer(job *j, int first, int count, answer **made)
 static grpc_code complete_if_full(rdl_server *s, job *j)
 {
     const served_call *first = j->seats[0].pending;
-    if (!first || j->arrived < s->size)
-        return GRPC_OK;
+    for (int rank = 0; rank < s->size; rank++)
+        if (!first || !j->seats[rank].pending)
+            return GRPC_OK;
     grpc_method method = first->rpc.method;
     if (method == METHOD_ALL_REDUCE)
         reduce(s, j);

@@ -42,7 +42,7 @@ void server_log(const rdl_server *s, const char *format, ...)
 void server_log_refusal(rdl_server *s, const char *what, const char *peer)
 {
     if (s->refusals_this_second++ < REFUSALS_LOGGED_A_SECOND)
-        server_log(s, "refused %s from %s: %s", what, peer, rdl_last_error());
+        server_log(s, "%s from %s: %s", what, peer, rdl_last_error());
 }
 
 void server_format_place(const address *a, char text[PLACE_TEXT_BYTES])

@@ -1,6 +1,6 @@
 """One site's part in training an XGBoost classifier. Nothing in it is Roundel's.
 
-usage: train.py DATA.csv MODEL.json [--columns]
+usage: site_trainer.py DATA.csv MODEL.json [--columns]
 
 The first line of DATA.csv is skipped, and its last column is the label. With --columns the sites
 hold different columns of the same rows, and only rank 0 has the label. XGBoost finds the server by

@@ -37,7 +37,8 @@ static bool share_communicator(const rank_record *a, const rank_record *b)
 }
 
 /* Among the records of one rank, the first of a failure comes first, as later ones show only what
- * followed from it. Without a failure, the latest does. */
+ * followed from it. Without a failure, the latest does. Federated jobs at one server
+ * cannot be told apart but by their processes, and then the later job comes first. */
 static int by_place(const void *left, const void *right)
 {
     const snapshot_head *a = &((const rank_record *)left)->seen.head;
@@ -45,6 +46,8 @@ static int by_place(const void *left, const void *right)
     COMPARE(a->about.communicator, b->about.communicator);
     COMPARE(a->about.size, b->about.size);
     COMPARE(a->about.rank, b->about.rank);
+    if (a->process != b->process)
+        COMPARE(b->about.created_at, a->about.created_at);
     COMPARE(!a->failure, !b->failure);
     COMPARE(a->failure ? a->taken_at : b->taken_at, a->failure ? b->taken_at : a->taken_at);
     return 0;

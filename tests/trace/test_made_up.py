@@ -115,6 +115,14 @@ class MadeUp(TraceCase):
         self.assertIn("cycle", story(1000))
         self.assertNotIn("cycle", story(9000))
 
+    def test_of_one_rank_the_failure_and_the_later_run_count(self):
+        healthy, failed = rank(0, 1), rank(0, 1, failure=b"first")
+        later = bytearray(rank(0, 1, failure=b"rerun"))
+        struct.pack_into("<q", later, 24, 5)  # when it was made
+        struct.pack_into("<Q", later, 160, 77)  # its process
+        self.says(self.story(healthy, failed, healthy), "It has failed: first")
+        self.says(self.story(failed, later, failed), "It has failed: rerun")
+
     def test_texts_stay_text(self):
         path = self.file(sealed(rank(0, 1, host=b'"\xff\x1b[2J', failure=b"a\nb" + b"c" * 509)))
         self.says(self.trace(path), 'on "??[2J\n  It has failed: a?bccc')

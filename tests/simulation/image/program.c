@@ -273,24 +273,31 @@ static void discard(rank *old)
     old->comm = NULL;
 }
 
+/* Goes on until the last stage, an error or a growth. */
+static rdl_status run_stages(program *self)
+{
+    const generation *own = self->me->generation;
+    for (int stage = 1; stage < job.plan.leave_stage; stage++) {
+        rdl_status status = run_stage(self, stage);
+        if (status != RDL_OK || self->me->generation != own)
+            return status;
+    }
+    /* If the other side of a cut goes on too, it must find this one still at work. */
+    if (own->parent && job.struck & BIT(FAULT_CUT))
+        kernel_sleep((int64_t)kernel_random(2) * TIMEOUT);
+    return RDL_OK;
+}
+
 /* Returns whether the player has a new generation to go on with. */
 static bool play_generation(program *self)
 {
     const generation *own = self->me->generation;
     rank old = self->whole;
-    rdl_status status = RDL_OK;
-    for (int stage = 1;
-         stage < job.plan.leave_stage && status == RDL_OK && self->me->generation == own; stage++)
-        status = run_stage(self, stage);
-    if (status != RDL_OK && job.plan.recovers) {
+    if (run_stages(self) != RDL_OK && job.plan.recovers) {
         if (kernel_random(2))
             CHECK_OK(rdl_comm_revoke(old.comm));
         discard(&self->part);
         (void)run_stage(self, job.plan.leave_stage + 1);
-    } else if (status == RDL_OK && own->parent && job.struck & BIT(FAULT_CUT) &&
-               self->me->generation == own) {
-        kernel_sleep(kernel_random(2) *
-                     TIMEOUT); /* so that the other side finds this one at work */
     }
     if (self->me->generation == own)
         return false;

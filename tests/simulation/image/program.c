@@ -315,13 +315,13 @@ static void destroy(const program *self, rank *own)
     referee_end(self->me, status, rdl_last_error());
 }
 
-/* Some processes exit without destroying their communicators. Not in a job that recovers, if they
- * have several ranks: one that is done early would keep a shrink waiting. */
+/* Some processes exit without destroying their communicators. Not those with several ranks: one
+ * that is done early would keep the others waiting. */
 static void leave(program *self)
 {
     player *me = self->me;
     uint64_t habit = random_derive(job.plan.seed, (uint64_t)process_id(me->process));
-    bool tidy = habit % 4 > 0 || (job.plan.recovers && job_shares_process(me));
+    bool tidy = habit % 4 > 0 || job_shares_process(me);
     work();
     job_begin_stage(me, job.plan.leave_stage);
     referee_begin(me, job.plan.leave_stage, false);

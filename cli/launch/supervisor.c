@@ -25,10 +25,9 @@ typedef struct supervisor {
     const sigset_t *rank_mask;
     cpu_set_t *shares;
     pid_t *ranks; /* 0 once reaped */
-    int *unheard; /* for each replacement that the job has not admitted yet, its socket; else -1 */
     int running;
-    int replaced;
-    pid_t group; /* the ranks' process group */
+    replacements replacements;
+    pid_t group; /* the ranks' process group, once the supervisor has left it */
     bool one_succeeded;
     int first_failed; /* a rank, or -1 */
     int first_failure;
@@ -43,16 +42,15 @@ static void set_up_rank(const supervisor *s, int rank, pid_t parent)
     if (getppid() != parent)
         _exit(1);
     environment_set_rank(s->work, rank);
-    if (s->unheard[rank] >= 0) {
+    replacements_set_environment(&s->replacements, rank);
+    if (s->group) {
         setpgid(0, s->group);
         (void)signal(SIGTTOU, SIG_DFL);
         (void)signal(SIGPIPE, SIG_DFL);
-        replacement_set_environment(s->unheard[rank]);
     }
     placement_bind(s->shares, rank);
     /* Several readers would each get a random part of the input. */
-    int nothing =
-        job_rank(s->work, rank) > 0 || s->unheard[rank] >= 0 ? open("/dev/null", O_RDONLY) : -1;
+    int nothing = job_rank(s->work, rank) > 0 || s->group ? open("/dev/null", O_RDONLY) : -1;
     if (nothing > STDIN_FILENO) {
         dup2(nothing, STDIN_FILENO);
         close(nothing);
@@ -140,32 +138,38 @@ static void describe_failure(int status, char *text, size_t capacity)
                        strsignal(WTERMSIG(status)));
 }
 
-/* Whether a replacement could still be admitted, as far as this host can tell. */
+/* Whether the job has a rank, here or perhaps on another host, that could admit a newcomer. */
 static bool job_is_alive(supervisor *s)
 {
     bool alive = s->work->hosts.others > 0 && !s->one_succeeded;
-    for (int rank = 0; rank < s->work->ranks; rank++) {
-        replacement_check_admission(&s->unheard[rank]);
-        alive |= s->ranks[rank] && s->unheard[rank] < 0;
-    }
+    for (int rank = 0; rank < s->work->ranks && !alive; rank++)
+        alive = s->ranks[rank] && !replacements_is_outside(&s->replacements, rank);
     return alive;
 }
 
-static void go_on_without(supervisor *s, int rank, int status)
+static int64_t next_replacement(const supervisor *s)
+{
+    return s->stop_signal || s->one_succeeded ? NEVER : replacements_next(&s->replacements);
+}
+
+static void start_replacements(supervisor *s)
+{
+    while (next_replacement(s) <= now()) {
+        int rank = replacements_take_due(&s->replacements);
+        complain("starting a replacement for rank %d", job_rank(s->work, rank));
+        int error = start_rank(s, rank);
+        if (error)
+            (void)launch_explain_failure(s->work->command[0], error);
+    }
+}
+
+/* The terminal's signals reach the ranks before the supervisor hears of them. */
+static void report_failure(supervisor *s, int rank, int status)
 {
     char cause[96];
-    bool replace = s->replaced < s->work->replacements && !s->one_succeeded && job_is_alive(s);
     describe_failure(status, cause, sizeof cause);
-    if (job_is_alive(s))
-        complain("rank %d failed: %s; %s", job_rank(s->work, rank), cause,
-                 replace ? "starting a replacement" : "the others go on");
-    if (!replace)
-        return;
-    s->replaced++;
-    s->unheard[rank] = replacement_listen();
-    int error = start_rank(s, rank);
-    if (error)
-        (void)launch_explain_failure(s->work->command[0], error);
+    if (job_is_alive(s) && !(WIFSIGNALED(status) && WTERMSIG(status) == SIGINT))
+        complain("rank %d failed: %s; the others go on", job_rank(s->work, rank), cause);
 }
 
 /* With `keep_going`, the first success shows that the job has got over the failures before it. */
@@ -173,7 +177,7 @@ static void note_end(supervisor *s, int rank, int status)
 {
     s->ranks[rank] = 0;
     s->running--;
-    replacement_forget(&s->unheard[rank]);
+    replacements_order(&s->replacements, rank, status != 0);
     if (status == 0 && s->work->keep_going && !s->one_succeeded && !s->stop_signal)
         s->first_failed = -1;
     s->one_succeeded |= status == 0;
@@ -182,7 +186,7 @@ static void note_end(supervisor *s, int rank, int status)
         s->first_failure = status;
     }
     if (status != 0 && s->work->keep_going && !s->stop_signal)
-        go_on_without(s, rank, status);
+        report_failure(s, rank, status);
     else if (status != 0)
         start_grace(s);
 }
@@ -237,8 +241,9 @@ static void watch_ranks(supervisor *s, int launcher_pipe)
     if (child_signals < 0)
         fail("cannot watch the ranks: %s", strerror(errno));
     struct pollfd events[] = {{launcher_pipe, POLLIN, 0}, {child_signals, POLLIN, 0}};
-    while (s->running > 0 && job_is_alive(s)) {
-        if (poll(events, COUNT_OF(events), milliseconds_until(s->deadline)) < 0)
+    while (job_is_alive(s) && (s->running > 0 || next_replacement(s) < NEVER)) {
+        int64_t next = next_replacement(s) < s->deadline ? next_replacement(s) : s->deadline;
+        if (poll(events, COUNT_OF(events), milliseconds_until(next)) < 0)
             continue;
         if (events[0].revents && !hear_launcher(s, launcher_pipe))
             break;
@@ -246,6 +251,8 @@ static void watch_ranks(supervisor *s, int launcher_pipe)
             reap_in_order(s, child_signals);
         if (s->running > 0 && now() >= s->deadline)
             pass_deadline(s);
+        if (job_is_alive(s))
+            start_replacements(s);
     }
     close(child_signals);
 }
@@ -280,18 +287,17 @@ int supervise(const job *work, int launcher_pipe, const sigset_t *rank_mask)
 {
     supervisor s = {.work = work, .rank_mask = rank_mask, .first_failed = -1, .deadline = NEVER};
     s.ranks = allocate((size_t)work->ranks, sizeof *s.ranks);
-    s.unheard = allocate((size_t)work->ranks, sizeof *s.unheard);
-    memset(s.unheard, -1, (size_t)work->ranks * sizeof *s.unheard);
-    s.group = getpgrp();
+    s.replacements = replacements_open(work);
     s.shares = work->bind ? placement_plan(work->ranks) : NULL;
     children_adopt_orphans();
     int start_status = start_ranks(&s);
+    s.group = getpgrp();
     step_aside();
     if (start_status == 0)
         watch_ranks(&s, launcher_pipe);
     children_end_all((children){0});
     free(s.shares);
-    free(s.unheard);
+    replacements_close(&s.replacements);
     free(s.ranks);
     return start_status ? start_status : report_outcome(&s);
 }

@@ -179,7 +179,8 @@ int main(int argc, char **argv)
     t.seed = (uint64_t)t.rank;
     model_randomise(&t.now.weights, 1);
     rdl_status status = RDL_OK;
-    while ((status = train(&t)) == RDL_PEER_LOST || status == RDL_REVOKED)
+    while ((status = train(&t)) == RDL_PEER_LOST || status == RDL_TIMEOUT ||
+           status == RDL_ABORTED || status == RDL_REVOKED)
         recover(&t);
     must(status);
     must(rdl_comm_destroy(t.comm));

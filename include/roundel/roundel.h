@@ -242,7 +242,8 @@ RDL_API rdl_status rdl_comm_create_all(int size, rdl_device *const *devices,
 #define RDL_NO_COLOR (-1)
 
 /* A collective call. Ranks of one `color` form a new communicator on the same devices, ordered by
- * `key` and then by their old rank. RDL_NO_COLOR yields NULL. A NULL `config` inherits. */
+ * `key` and then by their old rank. RDL_NO_COLOR yields NULL. The part has the settings of `comm`,
+ * but for the keys that are set in `config`. */
 RDL_API rdl_status rdl_comm_split(rdl_comm *comm, int color, int key, const rdl_config *config,
                                   rdl_comm **part);
 
@@ -276,7 +277,8 @@ RDL_API void rdl_set_wait_hook(void (*hook)(void));
 
 /* ---- Recovery (docs/failures.md) ------------------------------------------------------------ */
 
-/* Each of these leaves the old communicator to be destroyed. A NULL `config` inherits. */
+/* Each of these leaves the old communicator to be destroyed, and takes `config` as a split does.
+ */
 
 /* As rdl_comm_abort(), but with RDL_REVOKED, and this rank stays for the shrink. */
 RDL_API rdl_status rdl_comm_revoke(rdl_comm *comm);
@@ -300,7 +302,9 @@ RDL_API rdl_status rdl_comm_subset(rdl_comm *comm, const int *ranks, int count,
 /* A collective call that waits for `least` newcomers, and admits up to `most` of those that are in
  * rdl_comm_join(). They follow the old ranks in `grown`, which is NULL if `least` is 0 and none has
  * come. They call at the `id` that any rank gives, or else at the one that the job last grew by or
- * began with, or at its launcher's address. A timeout leaves `comm` as it was. */
+ * began with, or at its launcher's address. A timeout, and a newcomer that fails, leave `comm`
+ * good.
+ */
 RDL_API rdl_status rdl_comm_grow(rdl_comm *comm, const rdl_unique_id *id, int least, int most,
                                  const rdl_config *config, rdl_comm **grown);
 

@@ -60,11 +60,13 @@ static const setting table[] = {
     {KEY(shrink_timeout, SHRINK_TIMEOUT), SETTING_DURATION, "auto",
      "how long a shrink waits for a rank that may be alive, if not as long as timeout",
      .least = MILLISECOND, .most = FOREVER},
+    {KEY(shrink_majority, SHRINK_MAJORITY), SETTING_SWITCH, "off",
+     "a shrink needs a majority even if all the other ranks are known to be dead", .most = 1},
     {KEY(join, JOIN), SETTING_SWITCH, "off",
      "a communicator made from the environment joins a running job, as a replacement does",
      .most = 1},
     {KEY(notify, NOTIFY), SETTING_TEXT, "",
-     "an abstract datagram socket at which a launcher hears that a newcomer was admitted",
+     "an abstract datagram socket at which a launcher hears that a rank has started or joined",
      .most = 100},
     {KEY(algorithm, ALGORITHM), SETTING_CHOICE, "auto",
      "direct, two_shot, tree, ring, broadcasts, doubling, halving, binary_tree or relay, for each "
@@ -285,6 +287,16 @@ rdl_status settings_resolve(const rdl_config *config, settings *resolved)
     }
     if (resolved->backend == BACKEND_AUTO && *resolved->server)
         resolved->backend = BACKEND_FEDERATED;
+    return RDL_OK;
+}
+
+rdl_status settings_amend(const rdl_config *config, settings *resolved)
+{
+    for (size_t i = 0; config && i < config->count; i++) {
+        const entry *e = &config->entries[i];
+        const setting *s = find_setting(e->key);
+        TRY(s ? store_value(s, s->key, e->value, resolved) : check_entry(e->key, e->value));
+    }
     return RDL_OK;
 }
 

@@ -47,6 +47,7 @@ typedef struct settings {
     int64_t timeout; /* nanoseconds, or FOREVER */
     int64_t warn_after;
     int64_t shrink_timeout; /* 0 is `timeout` */
+    int64_t shrink_majority;
     int64_t join;
     int64_t algorithm; /* algorithm_choice */
     int64_t transport; /* transport_choice */
@@ -76,6 +77,9 @@ typedef struct settings {
 
 /* `config` may be NULL. */
 rdl_status settings_resolve(const rdl_config *config, settings *resolved);
+
+/* Changes only the settings whose keys `config` has. It may be NULL. */
+rdl_status settings_amend(const rdl_config *config, settings *resolved);
 
 /* Warns, once in a process, of ROUNDEL_* variables that name no setting. */
 void settings_warn_of_strays(const settings *resolved);

@@ -55,8 +55,7 @@ rdl_status communicator_inherit_settings(const communicator *comm, const rdl_con
 {
     const reduce_unit *unit = NULL;
     *resolved = comm->settings;
-    if (config)
-        TRY(settings_resolve(config, resolved));
+    TRY(settings_amend(config, resolved));
     return host_vector_unit(resolved, &unit);
 }
 

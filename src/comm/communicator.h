@@ -40,7 +40,7 @@ typedef struct communicator_request {
 rdl_status communicator_check_request(const communicator_request *request);
 rdl_status communicator_create(const communicator_request *request, rdl_comm **handle);
 
-/* `config` may be NULL, for the settings of `comm`. */
+/* The settings of `comm`, with the keys of `config` over them. It may be NULL. */
 rdl_status communicator_inherit_settings(const communicator *comm, const rdl_config *config,
                                          settings *resolved);
 

@@ -4,9 +4,17 @@
 #include "base/thread.h"
 #include "comm/backend.h"
 #include "join/launcher.h"
+#include "join/socket.h"
 
 /* Threads of one process are all there from the start, so a long wait means that one has failed. */
 #define LONGEST_START_OF_THREADS (30 * SECOND)
+
+static rdl_status found_and_tell(const communicator_request *request, rdl_comm **comm)
+{
+    TRY(communicator_create(request, comm));
+    socket_notify(request->settings->notify);
+    return RDL_OK;
+}
 
 rdl_status rdl_comm_create(const rdl_unique_id *id, int size, int rank, rdl_device *device,
                            const rdl_config *config, rdl_comm **comm)
@@ -24,7 +32,7 @@ rdl_status rdl_comm_create(const rdl_unique_id *id, int size, int rank, rdl_devi
         TRY(invitation_from_id(id, &resolved, size == 1, &request.invitation));
     if (id)
         request.heritage = (heritage){.origin = ORIGIN_ID, .id = *id};
-    return communicator_create(&request, comm);
+    return found_and_tell(&request, comm);
 }
 
 rdl_status rdl_comm_create_from_env(rdl_device *device, const rdl_config *config, rdl_comm **comm)
@@ -45,7 +53,7 @@ rdl_status rdl_comm_create_from_env(rdl_device *device, const rdl_config *config
     TRY(backend_of(&resolved) ? launcher_read_rank(&request.rank, &request.size)
                               : invitation_from_launcher(&resolved, &request.invitation,
                                                          &request.rank, &request.size));
-    return communicator_create(&request, comm);
+    return found_and_tell(&request, comm);
 }
 
 /* Each rank joins from a thread of its own, as it would in any other job. */

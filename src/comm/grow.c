@@ -10,6 +10,9 @@
 #include "join/net/reception.h"
 
 #define TIME_BETWEEN_COUNTS (10 * MILLISECOND)
+#define TIME_FOR_A_RANK (10 * MILLISECOND) /* in start-up, beyond the setting heartbeat */
+/* Until a rank has called in, it has nobody to tell that it gives up. */
+#define TIME_TO_CALL_IN (50 * MILLISECOND)
 
 typedef struct proposal {
     int32_t least;
@@ -38,6 +41,8 @@ typedef struct growth {
     int32_t keys[RECEPTION_MOST_WAITING];
     tally *tallies; /* by rank */
     int waiting;    /* at all hosts */
+    int64_t deadline;
+    int64_t admitted_at;
 } growth;
 
 static rdl_status gather(growth *g, const void *own, size_t bytes, void **all)
@@ -116,11 +121,11 @@ static rdl_status open_reception(growth *g)
     return RDL_OK;
 }
 
-static rdl_status count_newcomers(growth *g, int64_t pause, int64_t deadline, bool *expired)
+static rdl_status count_newcomers(growth *g, int64_t pause, bool *expired)
 {
     roster *r = &g->comm->roster;
     reception *desk = g->comm->lineage.reception;
-    tally own = {.expired = clock_now() > deadline};
+    tally own = {.expired = clock_now() > g->deadline};
     rdl_status status = desk ? reception_poll(desk, pause, g->keys, &own.waiting) : RDL_OK;
     if (status != RDL_OK)
         return roster_fail_locally(r, status);
@@ -137,12 +142,11 @@ static rdl_status count_newcomers(growth *g, int64_t pause, int64_t deadline, bo
 static rdl_status await_newcomers(growth *g)
 {
     int64_t hook_ran_at = clock_now();
-    int64_t deadline = clock_deadline(g->settings.timeout);
     int64_t warn_at = g->comm->roster.rank == 0 ? clock_deadline(g->settings.warn_after) : FOREVER;
     for (int64_t pause = 0;; pause = TIME_BETWEEN_COUNTS) {
         bool expired = false;
-        TRY(count_newcomers(g, pause, deadline, &expired));
-        if (g->waiting >= g->terms.least)
+        TRY(count_newcomers(g, pause, &expired));
+        if (g->waiting >= g->terms.least && !(expired && g->admitted_at))
             return RDL_OK;
         if (expired)
             return error_set(RDL_TIMEOUT, "growth timed out: %d of %d newcomers have come",
@@ -218,11 +222,13 @@ static rdl_status admit(growth *g, const plan *agreed, int size)
 
 static rdl_status error_of_old_or_new_ranks(void *context)
 {
-    communicator *comm = context;
-    rdl_status status = comm->lineage.reception ? reception_check(comm->lineage.reception) : RDL_OK;
-    return status == RDL_OK ? roster_error(&comm->roster) : roster_fail(&comm->roster, status);
+    const growth *g = context;
+    reception *desk = g->comm->lineage.reception;
+    TRY(roster_error(&g->comm->roster));
+    return desk && clock_now() - g->admitted_at > TIME_TO_CALL_IN ? reception_check(desk) : RDL_OK;
 }
 
+/* A start-up that fails leaves no candidate, and is no error yet. */
 static rdl_status build_candidate(growth *g)
 {
     communicator *comm = g->comm;
@@ -233,41 +239,54 @@ static rdl_status build_candidate(growth *g)
                                     .size = r->size + (g->waiting < room ? g->waiting : room),
                                     .device = comm->device,
                                     .settings = &g->settings,
-                                    .start_timeout = g->settings.timeout,
                                     .parent = r,
                                     .heritage = g->heritage,
                                     .interrupted = error_of_old_or_new_ranks,
-                                    .context = comm};
+                                    .context = g};
+    request.start_timeout = g->settings.heartbeat + request.size * TIME_FOR_A_RANK;
     plan agreed;
     TRY(agree_on_plan(g, &agreed));
     TRY(invitation_derive(&g->job, agreed.salt, agreed.host, &g->settings, false,
                           &request.invitation));
     TRY(admit(g, &agreed, request.size));
-    TRY(communicator_create(&request, &comm->lineage.candidate));
-    comm->lineage.candidate_key = invitation_key(&request.invitation);
+    g->admitted_at = clock_now();
+    if (communicator_create(&request, &comm->lineage.candidate) == RDL_OK)
+        comm->lineage.candidate_key = invitation_key(&request.invitation);
+    else if (r->rank == 0 && !roster_has_failed(r))
+        log_line(g->settings.log, LOG_WARN, 0, "newcomers could not join: %s", rdl_last_error());
     return RDL_OK;
 }
 
-static rdl_status meet(growth *g)
+static rdl_status meet(growth *g, bool *all_have_built)
 {
-    char everyone[ROSTER_MAX_RANKS];
-    return communicator_gather(g->comm, CALL_FOR_GROWTH, "", everyone, 1);
+    char built[ROSTER_MAX_RANKS];
+    char own = g->comm->lineage.candidate ? 1 : 0;
+    TRY(communicator_gather(g->comm, CALL_FOR_GROWTH, &own, built, 1));
+    *all_have_built = !memchr(built, 0, (size_t)g->comm->roster.size);
+    return RDL_OK;
 }
 
-/* Past the first meeting, every rank has the candidate, and this one takes it. A rank that fails in
- * that meeting keeps it for its shrink, which follows those that got past (join/council.h). Past
- * the second, every rank has taken it, and only then may newcomers count on it. */
+/* Past the first meeting, this rank knows whether all have the candidate, and if so takes it. A
+ * rank that fails in that meeting keeps it for its shrink, which follows those that got past
+ * (join/council.h). Past the second, all have taken it, and only then may newcomers count on it. */
 static rdl_status take_in(growth *g, rdl_comm **grown)
 {
     lineage *l = &g->comm->lineage;
+    bool built = false;
     rdl_status status = build_candidate(g);
     if (status == RDL_OK)
-        status = meet(g);
+        status = meet(g, &built);
+    if (status == RDL_OK && !built) {
+        lineage_drop_candidate(l);
+        if (l->reception)
+            reception_dismiss(l->reception);
+        return RDL_OK;
+    }
     if (status == RDL_OK) {
         council_excuse(&g->comm->roster, l->candidate_key);
         status = lineage_succeed(l, &(rank_set){{0}}, grown);
     }
-    if (status == RDL_OK && meet(g) == RDL_OK && l->reception)
+    if (status == RDL_OK && meet(g, &built) == RDL_OK && l->reception)
         reception_confirm(l->reception);
     lineage_close_reception(l);
     if (status == RDL_OK)
@@ -301,8 +320,13 @@ static rdl_status grow(growth *g, const rdl_unique_id *id, const rdl_config *con
     g->heritage = lineage_bequeath(&comm->lineage);
     TRY(agree_on_terms(g));
     TRY(open_reception(g));
-    TRY(await_newcomers(g));
-    return g->waiting > 0 ? take_in(g, grown) : RDL_OK;
+    g->deadline = clock_deadline(g->settings.timeout);
+    do {
+        TRY(await_newcomers(g));
+        if (g->waiting > 0)
+            TRY(take_in(g, grown));
+    } while (!*grown && g->terms.least > 0);
+    return RDL_OK;
 }
 
 rdl_status rdl_comm_grow(rdl_comm *comm, const rdl_unique_id *id, int least, int most,

@@ -1,15 +1,24 @@
 #include "comm/lineage.h"
 
+#include <stdlib.h>
+
 #include "comm/handle.h"
 #include "join/council.h"
 #include "join/net/reception.h"
 #include "join/protocol.h"
+
+typedef struct subset_count {
+    uint64_t list;
+    uint64_t count;
+    struct subset_count *next;
+} subset_count;
 
 void lineage_begin(lineage *l, const invitation *own, const heritage *inherited)
 {
     l->own = *own;
     l->heritage = *inherited;
     (void)door_share(inherited->door);
+    (void)door_share(inherited->ancestors_door);
 }
 
 void lineage_discard(rdl_comm *unseen)
@@ -34,6 +43,24 @@ void lineage_end(lineage *l)
     lineage_close_reception(l);
     lineage_discard(l->candidate);
     door_release(l->heritage.door);
+    door_release(l->heritage.ancestors_door);
+    for (subset_count *s = l->subsets, *next = NULL; s; s = next) {
+        next = s->next;
+        free(s);
+    }
+}
+
+uint64_t *lineage_subset_count(lineage *l, uint64_t list)
+{
+    subset_count **at = &l->subsets;
+    while (*at && (*at)->list != list)
+        at = &(*at)->next;
+    if (!*at)
+        *at = calloc(1, sizeof **at);
+    if (!*at)
+        return NULL;
+    (*at)->list = list;
+    return &(*at)->count;
 }
 
 rdl_status lineage_check_open(const lineage *l, const settings *resolved, const char *function)
@@ -55,6 +82,13 @@ heritage lineage_bequeath(const lineage *l)
     heritage next = l->heritage;
     next.predecessor = invitation_key(&l->own);
     return next;
+}
+
+heritage lineage_share_with_part(const lineage *l)
+{
+    const heritage *own = &l->heritage;
+    return (heritage){.home = own->home,
+                      .ancestors_door = own->ancestors_door ? own->ancestors_door : own->door};
 }
 
 rdl_status lineage_succeed(lineage *l, const rank_set *left_out, rdl_comm **successor)

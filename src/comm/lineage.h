@@ -20,6 +20,7 @@ typedef struct heritage {
     rdl_unique_id id;
     address home;         /* where other hosts reach this rank; zeros if none ever has */
     door *door;           /* NULL if the job has never spanned hosts */
+    door *ancestors_door; /* of the job that this is a part of, which must not pass for dead */
     uint64_t predecessor; /* its key, or 0 */
 } heritage;
 
@@ -39,6 +40,7 @@ typedef struct lineage {
     uint64_t candidate_key;
     struct reception *reception; /* open from the first call to grow */
     uint64_t reception_key;
+    struct subset_count *subsets; /* how often each list has been made a communicator */
 } lineage;
 
 void lineage_begin(lineage *l, const invitation *own, const heritage *inherited);
@@ -47,6 +49,7 @@ void lineage_end(lineage *l);
 /* Refuses if there can be no successor any more. */
 rdl_status lineage_check_open(const lineage *l, const settings *resolved, const char *function);
 heritage lineage_bequeath(const lineage *l);
+heritage lineage_share_with_part(const lineage *l);
 
 /* Hands the candidate over as the successor, unless this rank has withdrawn meanwhile. */
 rdl_status lineage_succeed(lineage *l, const rank_set *left_out, rdl_comm **successor);
@@ -56,6 +59,9 @@ void lineage_drop_candidate(lineage *l);
 
 /* From any thread. Does nothing once there is a successor. */
 void lineage_withdraw(lineage *l, roster *r);
+
+/* The count for the list with this hash, which starts at 0; NULL if memory has run out. */
+uint64_t *lineage_subset_count(lineage *l, uint64_t list);
 
 void lineage_close_reception(lineage *l);
 

@@ -78,7 +78,7 @@ rdl_status rdl_comm_join(const rdl_unique_id *id, int key, rdl_device *device,
     TRY(invitation_for_newcomers(id, &resolved, true, &asking.invitation));
     for (int64_t start = clock_now(); time_left.timeout > 0;) {
         rdl_status status = apply(&asking, key, &request, comm);
-        if (status == RDL_OK && *resolved.notify)
+        if (status == RDL_OK)
             socket_notify(resolved.notify);
         if (status != RDL_TIMEOUT && !is_worth_another_try(status))
             return status;

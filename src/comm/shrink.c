@@ -1,5 +1,6 @@
 /* Going on with fewer ranks: those that agree in a council, or those that the caller lists. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/hash.h"
 #include "comm/group.h"
@@ -7,6 +8,9 @@
 #include "join/council.h"
 #include "join/net/network.h"
 #include "join/protocol.h"
+
+/* A listed rank that has left the parent may only be quicker, and have its subset already. */
+#define TIME_TO_CATCH_UP (500 * MILLISECOND)
 
 enum {
     /* So that a shrink and a subset of the same ranks never meet. */
@@ -180,6 +184,8 @@ rdl_status rdl_comm_shrink(rdl_comm *comm, const rdl_config *config, rdl_comm **
 typedef struct selection {
     roster *parent;
     rank_set listed;
+    uint64_t hash;
+    int64_t one_left_at; /* 0 if none has */
 } selection;
 
 static rdl_status select_ranks(selection *s, const int *ranks, int count)
@@ -191,23 +197,33 @@ static rdl_status select_ranks(selection *s, const int *ranks, int count)
                 r->size);
         REQUIRE(!rank_set_has(&s->listed, ranks[i]), "rank %d is listed twice", ranks[i]);
         rank_set_add(&s->listed, ranks[i]);
+        s->hash = hash_add(s->hash + 1, (uint64_t)ranks[i]);
     }
     REQUIRE(rank_set_has(&s->listed, r->rank), "rank %d is not in the list, so it must not call",
             r->rank);
     return RDL_OK;
 }
 
-/* A rank that has left the parent may only be quicker, and so is not taken for lost. */
 static rdl_status error_of_selection(void *context)
 {
-    const selection *s = context;
+    selection *s = context;
     roster *r = s->parent;
+    int left = -1;
+    (void)roster_find_dead(r);
+    for (int rank = 0; rank < r->size; rank++) {
+        if (!rank_set_has(&s->listed, rank))
+            continue;
+        if (roster_state(r, rank) == MEMBER_DEAD)
+            return error_set(RDL_PEER_LOST, "rank %d of the old communicator has died", rank);
+        if (roster_state(r, rank) == MEMBER_LEFT || atomic_load(&r->members[rank]->withdrawn))
+            left = rank;
+    }
     if (atomic_load(&r->self->withdrawn))
         return error_set(RDL_ABORTED, "rank %d aborted the communicator", r->rank);
-    (void)roster_find_dead(r);
-    for (int rank = 0; rank < r->size; rank++)
-        if (rank_set_has(&s->listed, rank) && roster_state(r, rank) == MEMBER_DEAD)
-            return error_set(RDL_PEER_LOST, "rank %d of the old communicator has died", rank);
+    if (left >= 0 && s->one_left_at == 0)
+        s->one_left_at = clock_now();
+    if (left >= 0 && clock_now() - s->one_left_at > TIME_TO_CATCH_UP)
+        return error_set(RDL_PEER_LOST, "rank %d of the old communicator has left it", left);
     return RDL_OK;
 }
 
@@ -222,12 +238,19 @@ static rdl_status make_subset(communicator *comm, const int *ranks, int count,
     TRY(communicator_inherit_settings(comm, config, &resolved));
     communicator_request request = {.settings = &resolved,
                                     .start_timeout = resolved.timeout,
-                                    .heritage = {.home = comm->lineage.heritage.home},
+                                    .heritage = lineage_share_with_part(&comm->lineage),
                                     .interrupted = error_of_selection,
                                     .context = &s};
-    TRY(plan_for(comm, ranks, count, SALT_OF_A_SUBSET, &request));
+    uint64_t *made = lineage_subset_count(&comm->lineage, s.hash);
+    if (!made)
+        return error_no_memory("a subset");
+    TRY(plan_for(comm, ranks, count, SALT_OF_A_SUBSET + *made, &request));
     TRY(error_of_selection(&s));
-    return communicator_create(&request, part);
+    rdl_status status = communicator_create(&request, part);
+    *made += status == RDL_OK;
+    if (status == RDL_OK || strstr(rdl_last_error(), "of the old communicator"))
+        return status;
+    return error_set(status, "numbering the listed ranks from 0: %s", rdl_last_error());
 }
 
 rdl_status rdl_comm_subset(rdl_comm *comm, const int *ranks, int count, const rdl_config *config,

@@ -76,7 +76,7 @@ static rdl_status split(communicator *comm, wish own, const rdl_config *config, 
         return status;
     request.parent = request.context = &comm->roster;
     request.interrupted = error_of_parent;
-    request.heritage.home = comm->lineage.heritage.home;
+    request.heritage = lineage_share_with_part(&comm->lineage);
     status = communicator_create(&request, part);
     if (status == RDL_OK)
         return RDL_OK;

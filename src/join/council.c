@@ -160,8 +160,8 @@ static rdl_status check_quorum(const council *c)
         out[rank] = rank_set_has(&c->own.out, rank);
     (void)text_append_ranks(ranks, sizeof ranks, out, r->size);
     return error_set(RDL_PEER_LOST,
-                     "cannot go on without %s: %d of %d ranks are no majority, and some of the "
-                     "others may be alive and go on by themselves",
+                     "cannot go on without %s: %d of %d ranks are no majority, and the "
+                     "others may go on by themselves, or have done so",
                      ranks, rest, r->size);
 }
 
@@ -291,6 +291,7 @@ rdl_status council_open(council *c, roster *r, door *d, uint64_t predecessor, ui
                         const settings *resolved)
 {
     *c = (council){
+        .own = {.doubt = resolved->shrink_majority != 0},
         .candidate = candidate,
         .roster = r,
         .log = (log_level)resolved->log,

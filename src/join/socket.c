@@ -97,7 +97,7 @@ void socket_notify(const char *name)
     struct sockaddr_un to = {.sun_family = AF_UNIX};
     size_t length = strnlen(name, sizeof to.sun_path - 1);
     memcpy(to.sun_path + 1, name, length);
-    int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int fd = length ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0) : -1;
     if (fd < 0)
         return;
     if (connect(fd, (const struct sockaddr *)&to,

@@ -31,7 +31,7 @@ bool socket_receive(int fd, void *buffer, size_t capacity, socket_message *recei
                     int64_t deadline);
 void socket_close_files(socket_message *received);
 
-/* Sends an empty datagram to the abstract name, if anyone is there. */
+/* Sends an empty datagram to the abstract name, if there is one and anyone is there. */
 void socket_notify(const char *name);
 
 /* The time until `deadline`, as poll() takes it. */

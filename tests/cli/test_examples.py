@@ -68,6 +68,7 @@ class Examples(Case):
         program = (BIN / "example-elastic", self.file_of(VERSE), "100000000", "30")
         command = (ROUNDEL, "run", "-n", "3", "--replace", "1", *program)
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment()) as job:
+            assert job.stdout
             lines = [job.stdout.readline().split(maxsplit=2)[2] for _ in range(4)]
             job.terminate()
         sizes = [f"training in {size} ranks\n" for size in (3, 2, 3)]

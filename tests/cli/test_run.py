@@ -21,6 +21,7 @@ from support import (
     run,
 )
 
+ALL_REDUCE = BIN / "example-all-reduce"
 # A rank starts a helper in a session of its own, and prints the ids of self, parent and helper.
 FAMILY = "setsid sleep 300 >/dev/null 2>&1 & echo $$ $PPID $!; "
 
@@ -74,26 +75,33 @@ class KeepingGoing(Case):
         outcome = run(ROUNDEL, "run", "-n", "5", "--replace", "1000", *soak)
         self.assertRegex(outcome.out, r" [1-9]\d* growths, no wrong result")
         for line in outcome.err.splitlines():
-            self.assertIn("killed by signal 9", line)
+            self.assertRegex(line, "killed by signal 9|starting a replacement|could not join")
         self.assertEqual(outcome.status, 0)
 
-    def test_replacements_are_counted(self) -> None:
+    def test_until_the_job_starts_a_rank_starts_as_before(self) -> None:
         script = """
-            [ "$RANK" = 1 ] && { echo "join=$ROUNDEL_JOIN" >>"$0"; exit 7; }
-            until [ "$(wc -l <"$0")" = 3 ]; do sleep 0.01; done; sleep 0.2
+            [ "$RANK" = 1 ] && echo "join=$ROUNDEL_JOIN" >>"$0"
+            [ "$RANK" = 1 ] && [ "$(wc -l <"$0")" -lt 3 ] && exit 7
+            exec "$1"
         """
         log = self.folder() / "log"
-        log.touch()
-        run(*shell_ranks(2, script, "--replace", "2"), log)
-        self.assertEqual(log.read_text().split(), ["join=", "join=on", "join=on"])
+        out = self.succeeds(*shell_ranks(2, script, "--replace", "2"), log, ALL_REDUCE)
+        self.assertEqual(log.read_text().split(), ["join="] * 3)
+        self.assertEqual(out.count("there are 2 ranks"), 2)
 
-    def test_a_replacement_that_nobody_admits_ends_with_the_job(self) -> None:
+    def test_replacements_are_counted_and_end_with_the_job(self) -> None:
         script = """
-            [ "$ROUNDEL_JOIN" ] && { touch "$0"; exec sleep 300; }
+            [ "$ROUNDEL_JOIN" ] || "$1"
+            [ "$RANK" = 1 ] && echo "join=$ROUNDEL_JOIN" >>"$0"
+            [ "$RANK" = 1 ] && [ "$(wc -l <"$0")" = "$2" ] && exec sleep 300
             [ "$RANK" = 1 ] && exit 7
-            until [ -e "$0" ]; do sleep 0.01; done
+            until [ "$(wc -l <"$0")" = 3 ]; do sleep 0.01; done; sleep 0.4
         """
-        self.succeeds(*shell_ranks(2, script, "--replace", "1"), self.folder() / "started")
+        for waits_in_turn in ("3", "never"):
+            log = self.folder() / "log"
+            log.touch()
+            run(*shell_ranks(2, script, "--replace", "2"), log, ALL_REDUCE, waits_in_turn)
+            self.assertEqual(log.read_text().split(), ["join=", "join=on", "join=on"])
 
 
 class Starting(Case):

@@ -97,14 +97,20 @@ class Strangers(LoopbackCase):
     def check_strays(self) -> None:
         self.job["WORLD_SIZE"] = "6"
         first = self.joining(0)
+        newcomer = self.start_rank(self.job | {"RANK": "0", "ROUNDEL_JOIN": "on"})
         self.pester(self.meeting_port(first))
         ranks = [first, *(self.joining(index) for index in range(1, 6))]
         self.all_say_ok(ranks)
         # No data has moved, so the ranks have yet to call each other through this crowd.
-        for rank in ranks[::2]:
-            for _, port in soon(rank.listeners):
-                self.pester(port)
+        for _, port in soon(ranks[2].listeners):
+            self.pester(port)
         self.all_do(ranks, "sum 100000", "exchange")
+        # The same crowd waits at its door, and another at the port for newcomers.
+        self.all_do(ranks, "shrink")
+        tell(ranks, "grow")
+        self.pester(self.meeting_port(first))
+        newcomer.tell("join")
+        self.job_works(*ranks, newcomer)
 
     def test_strays_disturb_neither_start_up_nor_the_job(self) -> None:
         self.check_strays()

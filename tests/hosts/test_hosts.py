@@ -150,6 +150,13 @@ class OneHost(JobCase):
 
 
 class Endings(HostsCase):
+    def test_a_tiny_dev_shm_is_no_obstacle(self) -> None:
+        script = 'mount -t tmpfs -o size=4k tiny /dev/shm && "$@" && ls -A /dev/shm'
+        rank = ("sh", "-c", 'printf "join\\nsum 4000000\\n" | "$0"', STEPPER)
+        job = (ROUNDEL, "run", "-n", "3", *rank)
+        out = self.succeeds("unshare", "--mount", "sh", "-c", script, "sh", *job)
+        self.assertEqual(out.split(), ["ok"] * 6)
+
     def test_news_goes_round_ranks_that_have_left_or_stopped(self) -> None:
         ranks = self.start(0, 1, 2, 3, 0, 1)
         self.all_do(ranks, "join", "sum 1")

@@ -44,8 +44,16 @@ roundel_add_slow_test(net.tls.more ${tls} ${failures} startup.*/host/* ${propert
                       ${only_processes} ${left_out})
 roundel_add_slow_test(net.tls.recovery ${tls} ${recovery})
 roundel_add_slow_test(net.uneven.recovery ${on_hosts} --hosts 0011 ${recovery})
-roundel_add_slow_test(net.fabric.recovery ${fabric} shrinks.a_killed*/rank2/host/*
-                      shrinks.one_aborts*/host/processes/* growth.the_address*/id/host/*)
+# The ways in which such libraries have failed their users, on the networks that have only samples.
+set(known_cases results.bfloat16_rounds_once/*/processes/* results.min_and* results.unsigned*
+                results.a_row* groups.all_to_all_with_zero* startup.a_rank_exits*
+                deaths.a_forked_child_exits* aborts.two_communicators*/in_order/*
+                mismatches.type/*/2 mismatches.operator/*/2 mismatches.root/reduce/*/2
+                mismatches.collective/barrier/*/2 shrinks.a_killed*/rank2/* shrinks.one_aborts*
+                growth.the_address*/id/* ${only_processes})
+roundel_add_slow_test(net.tls.known_cases ${tls} ${known_cases})
+roundel_add_slow_test(net.uneven.known_cases ${on_hosts} --hosts 0011 ${known_cases})
+roundel_add_slow_test(net.fabric.known_cases ${fabric} ${known_cases})
 # An endpoint takes a quarter of a second to open.
 roundel_add_slow_test(net.fabric.more ${fabric} ${property}/host/processes/[23]
                       ${property}/cpu/processes/3 ${failure_sample})
@@ -58,6 +66,6 @@ roundel_add_slow_test(net.ipv6 ${ipv6} ${property}/host/processes/4 communicator
 
 foreach(network tcp tls fabric uneven)
   roundel_add_test(net.${network}.cuda ${${network}} --cuda ${property}/cuda/processes/5
-                   ${failure_sample} shrinks.a_killed*/rank2/*)
+                   ${failure_sample} ${known_cases})
   set_tests_properties(net.${network}.cuda PROPERTIES LABELS cuda RESOURCE_LOCK gpu)
 endforeach()

@@ -169,15 +169,40 @@ static void a_newcomer_with_other_settings_is_told(rank *me)
 {
     if (me->index < FOUNDERS) {
         CHECK_OK(join_as(me, FOUNDERS, me->index, NULL));
-        CHECK(grow(me, NULL, 1, 1) != RDL_OK);
-        recover(me);
-        check_members(me, "01");
+        CHECK_OK(grow(me, NULL, 1, 1));
+        check_members(me, "012");
+        CHECK_CONTAINS(logged(), "newcomers could not join: the setting algorithm differs");
         return;
     }
     rdl_config *config = config_from("algorithm=tree");
     CHECK_STATUS(rdl_comm_join(test_id(), 0, NULL, config, &me->comm), RDL_MISMATCH);
     CHECK_ERROR_SAYS("the setting algorithm differs");
     rdl_config_destroy(config);
+    join(me, 0);
+    check_members(me, "012");
+}
+
+/* A configuration for one call must not undo the rest of the job's, least of all its secret. */
+static void the_token_holds_for_newcomers(rank *me)
+{
+    rdl_config *config = config_from("token=ours");
+    set_launcher_variables(&(rank){.size = 1});
+    if (me->index == 0) {
+        rdl_comm *grown = NULL;
+        rdl_config *patient = config_from("timeout=1min");
+        CHECK_OK(rdl_comm_create_from_env(NULL, config, &me->comm));
+        CHECK_OK(rdl_comm_grow(me->comm, NULL, 1, 1, patient, &grown));
+        move_to(me, grown);
+        rdl_config_destroy(patient);
+    } else {
+        CHECK_OK(rdl_config_set(config, "token", NULL));
+        CHECK_STATUS(rdl_comm_join(NULL, 0, NULL, config, &me->comm), RDL_INVALID_USAGE);
+        CHECK_ERROR_SAYS("another secret");
+        CHECK_OK(rdl_config_set(config, "token", "ours"));
+        CHECK_OK(rdl_comm_join(NULL, 0, NULL, config, &me->comm));
+    }
+    rdl_config_destroy(config);
+    check_members(me, "01");
 }
 
 #define ORDINARY (HOST | CPU | CUDA)
@@ -200,7 +225,10 @@ static const scenario scenarios[] = {
     {VICTIM(1)},
     {VICTIM(3)},
     {SCENARIO(nobody_comes, HOST, PROCESSES, 2), .fails = true},
-    {SCENARIO(a_newcomer_with_other_settings_is_told, HOST, PROCESSES, 3), .unjoined = true},
+    {SCENARIO(a_newcomer_with_other_settings_is_told, HOST, PROCESSES, 3), .unjoined = true,
+     .logs = true},
+    {SCENARIO(the_token_holds_for_newcomers, HOST, PROCESSES, 2), .unjoined = true,
+     .one_host = true},
 };
 
 SUITE(growth, scenarios);

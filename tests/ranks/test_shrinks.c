@@ -151,7 +151,7 @@ static void a_rank_that_revokes_stays(rank *me)
     shrink_without(me, "", NULL);
 }
 
-/* The others have destroyed the old communicator by the time it resumes, but are not dead. */
+/* The others have only a part of the successor by the time it resumes, but are not dead. */
 static void a_majority_leaves_a_stopped_rank_behind(rank *me)
 {
     const char stopped[] = {(char)('0' + me->variant), 0};
@@ -172,6 +172,7 @@ static void a_majority_leaves_a_stopped_rank_behind(rank *me)
     }
     await_marks(READY, 1);
     shrink_without(me, stopped, SANITIZED ? "shrink_timeout=3s" : "shrink_timeout=600ms");
+    move_to(me, duplicate(me, NULL));
     mark(DONE);
     if (me->index == other)
         resume_rank(me->variant);
@@ -249,6 +250,48 @@ static void a_subset_of_a_failed_communicator(rank *me)
     check_members(me, "12");
 }
 
+static void a_listed_rank_that_has_left_is_named(rank *me)
+{
+    rdl_comm *part = NULL;
+    meet(me);
+    if (me->index == 3) {
+        CHECK_OK(rdl_comm_destroy(me->comm));
+        me->comm = NULL;
+    } else if (me->index > 0) {
+        CHECK_STATUS(rdl_comm_subset(me->comm, (const int[]){2, 1, 3}, 3, NULL, &part),
+                     RDL_PEER_LOST);
+        CHECK_ERROR_SAYS("rank 3 of the old communicator has left");
+    }
+}
+
+static void a_part_shrinks_with_a_request_in_flight(rank *me)
+{
+    rdl_comm *whole = me->comm;
+    rdl_request *request = NULL;
+    float *values = own_floats(me, COUNT);
+    me->comm = duplicate(me, NULL);
+    meet(me);
+    if (me->index == 1)
+        kill_rank(1);
+    CHECK_OK(rdl_group_start());
+    (void)sum_floats(me, values, COUNT);
+    rdl_status submitted = rdl_group_submit(&request);
+    shrink_without(me, "1", NULL);
+    CHECK(submitted != RDL_OK || rdl_request_wait(request) != RDL_OK);
+    CHECK_STATUS(await_error(whole), RDL_PEER_LOST);
+    CHECK_OK(rdl_comm_destroy(whole));
+}
+
+static void a_majority_can_be_demanded(rank *me)
+{
+    rdl_comm *rest = NULL;
+    meet(me);
+    if (me->index == 0)
+        kill_rank(0);
+    CHECK_STATUS(rdl_comm_shrink(me->comm, NULL, &rest), RDL_PEER_LOST);
+    CHECK_ERROR_SAYS("no majority");
+}
+
 static void bad_arguments_change_nothing(rank *me)
 {
     rdl_comm *made = NULL;
@@ -290,6 +333,10 @@ static const scenario scenarios[] = {
     {SCENARIO(differing_settings_fail_every_rank, HOST, PROCESSES, 3), .fails = true},
     {SCENARIO(a_subset_needs_only_its_ranks, HOST | CPU | CUDA, PROCESSES | THREADS, 4)},
     {SCENARIO(a_subset_of_a_failed_communicator, HOST | CUDA, PROCESSES, 3)},
+    {SCENARIO(a_listed_rank_that_has_left_is_named, HOST, PROCESSES, 4), .fails = true},
+    {SCENARIO(a_part_shrinks_with_a_request_in_flight, HOST, PROCESSES, 3)},
+    {SCENARIO(a_majority_can_be_demanded, HOST, PROCESSES, 2), .fails = true,
+     .settings = "shrink_majority=on"},
     {SCENARIO(bad_arguments_change_nothing, HOST, PROCESSES, 2)},
 };
 

@@ -24,11 +24,13 @@ TEST(a_silent_bell_sleeps_for_its_time)
 
 TEST(a_ring_between_listening_and_sleeping_is_heard)
 {
-    bell b = {0};
-    uint32_t heard = bell_listen(&b);
-    bell_nudge(&b);
-    bell_sleep(&b, heard, FOREVER);
-    assert_int_not_equal(bell_listen(&b), heard);
+    bell b = {.rings = UINT32_MAX - 2}; /* and across the count's wrap */
+    for (int ring = 0; ring < 4; ring++) {
+        uint32_t heard = bell_listen(&b);
+        bell_nudge(&b);
+        bell_sleep(&b, heard, FOREVER);
+        assert_int_not_equal(bell_listen(&b), heard);
+    }
 }
 
 static void *sleep_until_rung(void *b)

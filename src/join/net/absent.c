@@ -142,6 +142,10 @@ rdl_status reception_check(reception *r)
     return refuse();
 }
 
+void reception_dismiss(reception *r)
+{
+}
+
 void reception_confirm(reception *r)
 {
 }

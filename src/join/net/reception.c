@@ -180,6 +180,18 @@ rdl_status reception_check(reception *r)
     return RDL_OK;
 }
 
+void reception_dismiss(reception *r)
+{
+    int kept = 0;
+    for (caller *c = r->callers; c < r->callers + r->count; c++) {
+        if (c->rank)
+            line_close(&c->line);
+        else
+            r->callers[kept++] = *c;
+    }
+    r->count = kept;
+}
+
 void reception_confirm(reception *r)
 {
     verdict welcome = verdict_of(RDL_OK);

@@ -44,6 +44,9 @@ void reception_admit(reception *r, int index, const admission *a);
 
 /* An error if one that was admitted has hung up. */
 rdl_status reception_check(reception *r);
+
+/* One of these two ends each admission. Those that are dismissed may ask again. */
+void reception_dismiss(reception *r);
 void reception_confirm(reception *r);
 
 /* A newcomer's line to the job. */

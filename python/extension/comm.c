@@ -45,7 +45,7 @@ PyObject *comm_destroy(PyObject *self, PyObject *unused)
     comm_object *comm = (comm_object *)self;
     rdl_comm *handle = comm->handle;
     if (!handle || outing_is_open())
-        Py_RETURN_NONE;
+        return Py_NewRef(Py_None);
     outing o;
     outing_begin(&o, self);
     rdl_status status = rdl_comm_destroy(handle);

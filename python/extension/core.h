@@ -1,5 +1,7 @@
 /* roundel._core: the calls whose speed matters, and all that touches an array's memory. The rest of
  * the package calls the library through ctypes. It keeps to the stable ABI of Python 3.11.
+ * That rules out Py_RETURN_NONE and the formats with #, which later headers turn into code that
+ * is wrong on 3.11.
  *
  * A function that returns bool or an object has set an exception when that is false or NULL. */
 #ifndef ROUNDEL_PYTHON_CORE_H

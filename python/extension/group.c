@@ -24,7 +24,7 @@ static PyObject *group_start(PyObject *module, PyObject *unused)
     }
     group_holds = holds; /* with a reference for each level */
     depth++;
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 static PyObject *leave_level(void)

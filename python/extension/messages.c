@@ -91,7 +91,8 @@ static PyObject *unpack(const rdl_message *m)
     if (m->flags & RDL_MESSAGE_REFERENCE)
         return Py_BuildValue("(yKIK(Kn))", "", id, m->tag, stamp,
                              (unsigned long long)(uintptr_t)m->data, bytes);
-    return Py_BuildValue("(y#KIKO)", m->data, bytes, id, m->tag, stamp, Py_None);
+    return Py_BuildValue("(NKIKO)", PyBytes_FromStringAndSize(m->data, bytes), id, m->tag, stamp,
+                         Py_None);
 }
 
 static bool note_ids(const errand *e, PyObject *ids)

@@ -116,7 +116,7 @@ static PyObject *learn_tensor_type(PyObject *module, PyObject *type)
         tensor_type = (PyTypeObject *)Py_NewRef(type);
         tensor_exchange = table;
     }
-    Py_RETURN_NONE;
+    return Py_NewRef(Py_None);
 }
 
 /* A tensor can stand for the conjugate or the negative of its memory. Only a complex one can be the

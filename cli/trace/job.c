@@ -235,7 +235,8 @@ static wait *add_wait(const rank_record *r, const snapshot_call *in)
 
 static bool has_waited(const rank_record *r, const snapshot_call *c, int64_t shortest)
 {
-    return !c->ended && (r->comm->failed || call_duration(r, c) >= shortest);
+    return !c->ended && r->seen.head.state != SNAPSHOT_SHRINKING &&
+           (r->comm->failed || call_duration(r, c) >= shortest);
 }
 
 /* On a stream many calls are open, and a few of those may be over. The one to name is the first

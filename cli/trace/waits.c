@@ -72,7 +72,8 @@ static void tell_whereabouts(FILE *out, const rank_record *r)
     static const char *const states[] = {[MEMBER_PRESENT] = "is running",
                                          [MEMBER_LEFT] = "has exited or destroyed the communicator",
                                          [MEMBER_DEAD] = "has died",
-                                         [SNAPSHOT_STOPPED] = "is stopped"};
+                                         [SNAPSHOT_STOPPED] = "is stopped",
+                                         [SNAPSHOT_SHRINKING] = "is in a shrink"};
     const wait *w = wait_in_force(r->player->waits);
     const rank_record *latest = r->player->latest;
     const char *tense =
@@ -123,9 +124,31 @@ static int tell_suspects(const inquiry *q)
     return lines;
 }
 
+static void tell_shrink(inquiry *q)
+{
+    rank_list shrinking = {.count = 0};
+    rank_list missing = {.count = 0};
+    FOR_EACH_MEMBER (r, q->comm) {
+        uint32_t state = r->seen.head.state;
+        if (state != MEMBER_DEAD && state != MEMBER_LEFT)
+            rank_list_add(state == SNAPSHOT_SHRINKING ? &shrinking : &missing, r);
+    }
+    if (shrinking.count == 0)
+        return;
+    q->waits++;
+    q->awaited = missing;
+    say(q->out, "  %s %s in a shrink", capitalised(say_ranks(&shrinking)).text,
+        shrinking.count == 1 ? "is" : "are");
+    if (missing.count > 0)
+        say(q->out, ", and %s %s not come", say_ranks(&missing).text,
+            missing.count == 1 ? "has" : "have");
+    say(q->out, ".\n");
+}
+
 bool tell_waits(FILE *out, const comm_record *comm)
 {
     inquiry q = {.out = out, .comm = comm};
+    tell_shrink(&q);
     FOR_EACH_MEMBER (r, comm)
         if (r->collective && !q.told.has[r->seen.head.about.rank])
             tell_collective(&q, r->collective);

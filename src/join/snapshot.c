@@ -103,6 +103,11 @@ static snapshot_head head_of(const taking *t, const member *m, const ledger *l)
     if (head.state == MEMBER_PRESENT && t->pid_namespace &&
         t->pid_namespace == l->about.pid_namespace)
         head.state = state_of_process(head.pid);
+    stance told;
+    stance_load(&m->stance, &told);
+    if (head.state == MEMBER_PRESENT && told.stage != STANCE_ABSENT && told.stage < STANCE_CLOSED &&
+        !atomic_load(&m->withdrawn))
+        head.state = SNAPSHOT_SHRINKING;
     uint32_t failed_by = atomic_load(&t->page->failed_by);
     if (failed_by > 0 && failed_by <= (uint32_t)atomic_load(&t->page->seats)) {
         const member *first = &t->page->members[failed_by - 1];
@@ -173,9 +178,10 @@ static bool is_time(int64_t time)
 static bool head_is_sound(const snapshot_head *h)
 {
     return h->about.size >= 1 && h->about.size <= ROSTER_MAX_RANKS && h->about.rank >= 0 &&
-           h->about.rank < h->about.size && h->state <= SNAPSHOT_STOPPED && is_time(h->taken_at) &&
-           is_time(h->about.created_at) && h->call_count <= JOURNAL_ENTRIES &&
-           h->message_count <= JOURNAL_ENTRIES && h->peer_count <= (uint32_t)h->about.size;
+           h->about.rank < h->about.size && h->state <= SNAPSHOT_SHRINKING &&
+           is_time(h->taken_at) && is_time(h->about.created_at) &&
+           h->call_count <= JOURNAL_ENTRIES && h->message_count <= JOURNAL_ENTRIES &&
+           h->peer_count <= (uint32_t)h->about.size;
 }
 
 static rdl_status next_calls(archive *a, const snapshot_head *h, bool messages,

@@ -12,8 +12,10 @@
 
 #define SNAPSHOT_SUFFIX ".calls"
 
+/* States beside those of a member. */
 enum {
-    SNAPSHOT_STOPPED = MEMBER_DEAD + 1 /* a state beside those of a member */
+    SNAPSHOT_STOPPED = MEMBER_DEAD + 1,
+    SNAPSHOT_SHRINKING
 };
 
 typedef struct snapshot_head {

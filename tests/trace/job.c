@@ -4,6 +4,7 @@
  *
  *   sum:C:COUNT  isum:C:COUNT  send:C:PEER:COUNT  recv:C:PEER:COUNT  sync:C  abort:C  destroy:C
  *   split:COLOR:MILLISECONDS   adds a communicator, with that timeout
+ *   shrink                     adds the successor of the first
  *   ( and )                    a group
  *   hold                       waits for a byte of input, or its end
  *   say  stop  die             "say" prints the rank and its process
@@ -82,6 +83,8 @@ static rdl_status obey(player *p, char *word)
         return *word == '(' ? rdl_group_start() : rdl_group_end();
     if (strcmp(word, "split") == 0)
         return split(p, (int)numbers[0], numbers[1]);
+    if (strcmp(word, "shrink") == 0)
+        return rdl_comm_shrink(p->comms[0], NULL, &p->comms[p->comm_count++]);
     if (strcmp(word, "hold") == 0)
         return read(STDIN_FILENO, &(char){0}, 1) < 0 ? RDL_SYSTEM_ERROR : RDL_OK;
     if (strcmp(word, "say") == 0)

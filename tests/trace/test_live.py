@@ -43,6 +43,13 @@ class Live(TraceCase):
             )
             self.assertNotIn("cycle", story)
 
+    def test_names_the_rank_that_a_shrink_waits_for(self):
+        self.comes_to_say(
+            self.start("shrink", "hold", "shrink").pid,
+            "Ranks 0, 2 are in a shrink, and rank 1 has not come.",
+            "Rank 1 (process ...) is running.",
+        )
+
     def test_finds_a_cycle_of_receives(self):
         script = "( send:0:{0}:2 recv:0:{1}:2 ) recv:0:{1}:5 sync"
         scripts = [script.format((rank + 2) % 3, (rank + 1) % 3) for rank in range(3)]

@@ -75,9 +75,10 @@ rdl_status archive_next(archive *a, size_t bytes, const void **item)
 rdl_status archive_read(archive *a, void *item, size_t bytes)
 {
     const void *place = NULL;
-    TRY(archive_next(a, bytes, &place));
-    memcpy(item, place, bytes);
-    return RDL_OK;
+    rdl_status status = archive_next(a, bytes, &place);
+    if (place)
+        memcpy(item, place, bytes);
+    return status;
 }
 
 static bool write_and_close(const archive *a, int fd)

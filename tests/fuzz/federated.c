@@ -95,7 +95,8 @@ static span own_span;
 static rpc *open_exchange(channel *c)
 {
     (void)c;
-    return calloc(1, sizeof(exchange));
+    exchange *e = calloc(1, sizeof *e);
+    return e ? &e->base : NULL;
 }
 
 static grpc_code begin_message(rpc *r, size_t bytes)

@@ -17,3 +17,5 @@ endforeach()
 
 roundel_add_test(starvation starvation each-place)
 roundel_add_slow_test(starvation.full starvation each-call)
+# Its many processes would crowd out a test beside it.
+set_tests_properties(starvation starvation.full PROPERTIES PROCESSORS 2)

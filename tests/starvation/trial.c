@@ -112,7 +112,8 @@ static void play_all_at_once(void)
 {
     rdl_device *devices[SIZE] = {NULL};
     rdl_comm *comms[SIZE];
-    is_victim = plan->is_open = members[0].suffers = true;
+    is_victim = members[0].suffers = true;
+    plan->is_open = true;
     for (int rank = 0; rank < SIZE && current->setup.on_device; rank++)
         require(rdl_device_get(RDL_DEVICE_CPU, rank % 2, &devices[rank]) == RDL_OK, "no device");
     bool well =

@@ -117,7 +117,7 @@ static void *play(void *argument)
 
 int main(int argc, char **argv)
 {
-    pthread_t threads[MOST_RANKS];
+    pthread_t threads[MOST_RANKS] = {0};
     size = argc - 3;
     if (size < 1 || size > MOST_RANKS || rdl_unique_id_create(&id) != RDL_OK)
         return EXIT_FAILURE;
@@ -134,7 +134,7 @@ int main(int argc, char **argv)
             return EXIT_SUCCESS;
         }
     }
-    for (int rank = 0; rank < argc - 3; rank++)
+    for (int rank = 0; rank < size; rank++)
         (void)(as_threads ? pthread_join(threads[rank], NULL) : wait(NULL));
     return EXIT_SUCCESS;
 }

@@ -166,12 +166,19 @@ static bool is_beyond_harm(const generation *g)
            g->parent->shrink_began_at > seen.latest_fault_at && !(harm() & BIT(FAULT_ABORT));
 }
 
+/* Once the ranks on both sides of it have left, a rank hears only that the one it waits for has. */
+static bool is_beyond_news(const char *error)
+{
+    return __builtin_popcount(seen.leaving) > 2 && strstr(error, "died, left or is cut off");
+}
+
 /* A rank may leave for a fault in another communicator, and one that leaves after a failure does
  * not wait out a hiccup to say why. */
 static bool must_name_the_cause(const turn *t, const char *error)
 {
     return !job.plan.recovers && !seen.harmed_start && !(job.struck & BIT(FAULT_HICCUP)) &&
-           !(seen.has_split && seen.leaving) && !t->in_part && !strstr(error, "start-up");
+           !(seen.has_split && seen.leaving) && !t->in_part && !strstr(error, "start-up") &&
+           !is_beyond_news(error);
 }
 
 static void check_error(const player *me, rdl_status status, const char *error)

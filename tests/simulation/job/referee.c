@@ -233,6 +233,9 @@ static bool is_with_majority(const player *me, const generation *g)
     int side = 0;
     if (seen.harms != 1 || !job.lasting_cut || seen.harmed_start || seen.held_up || seen.leaving)
         return false;
+    for (int i = 0; i < job.plan.players; i++)
+        if (seen.worked_in[i] == g) /* it has finished, and will not shrink */
+            return false;
     for (int i = 0; i < job.plan.founders + (int)(g->takers >> job.plan.founders); i++)
         side += g->members & BIT(i) && !(job.lasting_cut & BIT(job.plan.host_of[i])) ==
                                            !(job.lasting_cut & BIT(job.plan.host_of[me->number]));

@@ -7,7 +7,7 @@ function(roundel_layer name)
 endfunction()
 
 add_library(roundel SHARED)
-foreach(layer base reduce device algo link join exec federated actor comm)
+foreach(layer base reduce device algo link join exec federated vendor actor comm)
   add_subdirectory(${layer})
   target_link_libraries(roundel PRIVATE roundel_${layer})
 endforeach()

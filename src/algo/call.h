@@ -14,7 +14,8 @@ typedef enum call_purpose {
     CALL_FOR_USER,
     CALL_FOR_SPLIT,
     CALL_FOR_OFFSETS,
-    CALL_FOR_GROWTH
+    CALL_FOR_GROWTH,
+    CALL_FOR_VENDOR
 } call_purpose;
 
 typedef struct call {

@@ -1,5 +1,6 @@
 #include "base/settings.h"
 
+#include <ctype.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
@@ -45,7 +46,7 @@ const char *const settings_algorithm_names[] = {"auto",        "direct",     "tw
                                                 "binary_tree", "relay",      NULL};
 const char *const settings_vector_names[] = {"auto", "scalar", "avx2", "avx512", "neon", NULL};
 const char *const settings_transport_names[] = {"auto", "shm", "tcp", "fabric", NULL};
-static const char *const backends[] = {"auto", "native", "federated", NULL};
+static const char *const backends[] = {"auto", "native", "federated", "nccl", NULL};
 static const char *const log_levels[] = {"off", "warn", "info", "debug", NULL};
 
 #define KEY(name, upper) #name, "ROUNDEL_" #upper, offsetof(settings, name)
@@ -76,8 +77,11 @@ static const setting table[] = {
      "shm keeps a job on one host; tcp and fabric use the network even within a host",
      .choices = settings_transport_names},
     {KEY(backend, BACKEND), SETTING_CHOICE, "auto",
-     "what runs the collectives: native, or federated, which auto means if server is set",
+     "what runs the collectives: native, nccl, or federated, which auto means if server is set",
      .choices = backends},
+    {KEY(vendor_library, VENDOR_LIBRARY), SETTING_TEXT, "auto",
+     "the name or path of the nccl back end's library; auto is libnccl.so.2 or librccl.so.1",
+     .most = SETTINGS_TEXT_BYTES - 1},
     {KEY(server, SERVER), SETTING_TEXT, "", "the federated server's HOST:PORT",
      .most = SETTINGS_TEXT_BYTES - 1},
     {KEY(server_name, SERVER_NAME), SETTING_TEXT, "",
@@ -225,16 +229,23 @@ static rdl_status refuse_value(const setting *s, const char *name, const char *t
     return error_set(RDL_INVALID_ARGUMENT, "%s is \"%.100s\", but must be %s", name, text, wanted);
 }
 
+/* Moves `text` past its leading blanks, and returns its length without the trailing ones. */
+static size_t trim(const char **text)
+{
+    *text += strspn(*text, " \t\r\n");
+    size_t length = strlen(*text);
+    while (length > 0 && parse_is_blank(*text + length - 1))
+        length--;
+    return length;
+}
+
 /* `name` is what the user wrote: the key or the variable. */
 static rdl_status store_value(const setting *s, const char *name, const char *text, settings *into)
 {
     char *field = (char *)into + s->field;
     int64_t value = 0;
     if (s->kind == SETTING_TEXT) {
-        text += strspn(text, " \t\r\n");
-        size_t length = strlen(text);
-        while (length > 0 && parse_is_blank(text + length - 1))
-            length--;
+        size_t length = trim(&text);
         if (length > (size_t)s->most)
             return refuse_value(s, name, text);
         memcpy(field, text, length);
@@ -276,6 +287,35 @@ static rdl_status check_entry(const char *key, const char *value)
     return is_vendor_key(key) ? RDL_OK : refuse_key(key);
 }
 
+/* `*end` moves on within `keys`, which start as zeros. */
+static rdl_status keep_vendor_key(const entry *e, const char *keys, char **end)
+{
+    const char *key = e->key;
+    const char *value = e->value;
+    size_t key_length = trim(&key);
+    size_t value_length = trim(&value);
+    REQUIRE((size_t)(*end - keys) + key_length + value_length + 2 < SETTINGS_VENDOR_KEY_BYTES,
+            "with %.100s, the nccl_* keys and their values take more than %d bytes", key,
+            SETTINGS_VENDOR_KEY_BYTES);
+    for (size_t i = 0; i < key_length; i++) {
+        REQUIRE(isalnum((unsigned char)key[i]) || key[i] == '_',
+                "\"%.100s\" cannot be the name of a variable", key);
+        (*end)[i] = key[i] >= 'a' && key[i] <= 'z' ? key[i] - 'a' + 'A' : key[i];
+    }
+    memcpy(*end + key_length + 1, value, value_length);
+    *end += key_length + value_length + 2;
+    return RDL_OK;
+}
+
+static rdl_status keep_vendor_keys(const rdl_config *config, settings *resolved)
+{
+    char *end = memset(resolved->vendor_keys, 0, sizeof resolved->vendor_keys);
+    for (size_t i = 0; config && resolved->backend == BACKEND_NCCL && i < config->count; i++)
+        if (is_vendor_key(config->entries[i].key))
+            TRY(keep_vendor_key(&config->entries[i], resolved->vendor_keys, &end));
+    return RDL_OK;
+}
+
 rdl_status settings_resolve(const rdl_config *config, settings *resolved)
 {
     for (size_t i = 0; config && i < config->count; i++)
@@ -287,7 +327,7 @@ rdl_status settings_resolve(const rdl_config *config, settings *resolved)
     }
     if (resolved->backend == BACKEND_AUTO && *resolved->server)
         resolved->backend = BACKEND_FEDERATED;
-    return RDL_OK;
+    return keep_vendor_keys(config, resolved);
 }
 
 rdl_status settings_amend(const rdl_config *config, settings *resolved)
@@ -297,7 +337,7 @@ rdl_status settings_amend(const rdl_config *config, settings *resolved)
         const setting *s = find_setting(e->key);
         TRY(s ? store_value(s, s->key, e->value, resolved) : check_entry(e->key, e->value));
     }
-    return RDL_OK;
+    return keep_vendor_keys(config, resolved);
 }
 
 static bool names_a_setting(const char *variable, size_t length)

@@ -31,7 +31,8 @@ typedef enum transport_choice {
 typedef enum backend_choice {
     BACKEND_AUTO,
     BACKEND_NATIVE,
-    BACKEND_FEDERATED
+    BACKEND_FEDERATED,
+    BACKEND_NCCL
 } backend_choice;
 
 /* Indexed by the values of the settings, and ended by NULL. */
@@ -40,7 +41,8 @@ extern const char *const settings_transport_names[];
 extern const char *const settings_vector_names[];
 
 enum {
-    SETTINGS_TEXT_BYTES = 256
+    SETTINGS_TEXT_BYTES = 256,
+    SETTINGS_VENDOR_KEY_BYTES = 2048
 };
 
 typedef struct settings {
@@ -73,6 +75,10 @@ typedef struct settings {
     char tls_key[SETTINGS_TEXT_BYTES];
     char tls_ca[SETTINGS_TEXT_BYTES];
     char trace_dir[SETTINGS_TEXT_BYTES];
+    char vendor_library[SETTINGS_TEXT_BYTES];
+    /* For the nccl back end: each nccl_* key's variable and then its value, as strings. An empty
+     * name ends them. */
+    char vendor_keys[SETTINGS_VENDOR_KEY_BYTES];
 } settings;
 
 /* `config` may be NULL. */

@@ -14,6 +14,7 @@ enum {
 typedef struct assembly {
     const communicator_request *request;
     communicator *comm;
+    assembly_maker *make_executor; /* NULL for the native ones */
     placement placement;
     int first_on_host;
     settings host_settings;
@@ -30,7 +31,7 @@ rdl_status assembly_check_host(const rdl_device *device, int hosts, int ranks)
 
 static bool has_leader(const assembly *a)
 {
-    return a->comm->device && a->placement.hosts == 1;
+    return a->comm->device && !a->make_executor && a->placement.hosts == 1;
 }
 
 static rdl_status make_executors(assembly *a)
@@ -38,9 +39,11 @@ static rdl_status make_executors(assembly *a)
     communicator *comm = a->comm;
     roster *r = &comm->roster;
     char *local = r->segment->local;
-    network_lane lane = comm->device ? LANE_BESIDE_A_DEVICE : LANE_COLLECTIVES;
+    network_lane lane = comm->device || a->make_executor ? LANE_BESIDE_A_DEVICE : LANE_COLLECTIVES;
     TRY(host_executor_create(r, &a->host_settings, lane, r->payload, local, &comm->host));
     comm->executor = comm->host;
+    if (a->make_executor)
+        return a->make_executor(comm);
     if (!comm->device)
         return RDL_OK;
     char *shared = r->payload + a->host_space.shared_bytes;
@@ -121,8 +124,9 @@ static rdl_status meet_on_host(assembly *a, const rendezvous_request *whole)
         meeting.interrupted = interruption_or_error_of_muster;
     if (a->placement.hosts > 1)
         keep_to_host(a, &meeting);
-    if (comm->device) {
+    if (comm->device || a->make_executor)
         a->host_settings.slot = SLOT_BESIDE_A_DEVICE;
+    if (comm->device && !a->make_executor) {
         device_space = has_leader(a)
                            ? device_executor_space(&comm->settings, meeting.size)
                            : host_executor_space(&comm->settings, &a->placement, meeting.size);
@@ -160,7 +164,13 @@ static rdl_status meet_across_hosts(assembly *a, const rendezvous_request *meeti
 
 rdl_status assembly_join(const communicator_request *request, communicator *comm)
 {
-    assembly a = {.request = request, .comm = comm, .host_settings = comm->settings};
+    return assembly_join_for(request, comm, NULL);
+}
+
+rdl_status assembly_join_for(const communicator_request *request, communicator *comm,
+                             assembly_maker *make_executor)
+{
+    assembly a = {request, comm, make_executor, .host_settings = comm->settings};
     settings for_start = comm->settings;
     for_start.timeout = request->start_timeout;
     bool networked = request->invitation.networked && request->size > 1;

@@ -139,13 +139,15 @@ static rdl_status check_arguments(const communicator *comm, call *c)
     REQUIRE(c->root >= 0 && c->root < r->size, "the %s is %d, but the ranks are 0 to %d",
             call_is_message(c) ? "peer" : "root", c->root, r->size - 1);
     if (call_is_message(c))
-        TRY(backend_require_native(comm, "send or receive"));
+        TRY(backend_require_peers(comm, "send or receive"));
     REQUIRE(comm->device || !c->stream, "a host communicator takes no stream");
     if (c->kind == RDL_ALL_GATHER_V)
         TRY(check_offsets(c, r->size));
     if (c->kind == RDL_ALL_TO_ALL_V)
         TRY(check_tables(c, r->rank, r->size));
-    return check_buffers(comm, c);
+    TRY(check_buffers(comm, c));
+    const backend *other = backend_of(&comm->settings);
+    return other && other->check ? other->check(comm->executor, c) : RDL_OK;
 }
 
 rdl_status check_call(const communicator *comm, call *c)

@@ -18,7 +18,7 @@ rdl_status communicator_check_request(const communicator_request *request)
             "a communicator has 1 to %d ranks, not %d", ROSTER_MAX_RANKS, request->size);
     REQUIRE(request->rank >= 0 && request->rank < request->size, "there is no rank %d among %d",
             request->rank, request->size);
-    if (!request->invitation.networked && !backend_of(request->settings))
+    if (!request->invitation.networked && !backend_keeps_apart(request->settings))
         TRY(assembly_check_host(request->device, 1, request->size));
     TRY(host_vector_unit(request->settings, &unit));
     return request->device ? request->device->ops->activate(request->device) : RDL_OK;

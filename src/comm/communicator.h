@@ -12,8 +12,8 @@ typedef struct communicator {
     roster roster;
     struct network *network; /* owned here; the roster has it only if there are several hosts */
     executor *executor;      /* runs the user's calls */
-    executor *host;    /* the same one, or on a device the one for the library's own exchanges */
-    executor *carrier; /* on a device across hosts, the host executor behind the bridge */
+    executor *host;          /* the same one, or else the one for the library's own exchanges */
+    executor *carrier;       /* on a device across hosts, the host executor behind the bridge */
     rdl_device *device;
     watchdog watchdog;
     operator_table operators;

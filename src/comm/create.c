@@ -28,7 +28,7 @@ rdl_status rdl_comm_create(const rdl_unique_id *id, int size, int rank, rdl_devi
                                     .device = device,
                                     .settings = &resolved,
                                     .start_timeout = resolved.timeout};
-    if (id || !backend_of(&resolved))
+    if (id || !backend_keeps_apart(&resolved))
         TRY(invitation_from_id(id, &resolved, size == 1, &request.invitation));
     if (id)
         request.heritage = (heritage){.origin = ORIGIN_ID, .id = *id};
@@ -50,9 +50,9 @@ rdl_status rdl_comm_create_from_env(rdl_device *device, const rdl_config *config
     /* Ranks count their communicators alike, so what can be refused comes before the count. */
     request.size = 1;
     TRY(communicator_check_request(&request));
-    TRY(backend_of(&resolved) ? launcher_read_rank(&request.rank, &request.size)
-                              : invitation_from_launcher(&resolved, &request.invitation,
-                                                         &request.rank, &request.size));
+    TRY(backend_keeps_apart(&resolved) ? launcher_read_rank(&request.rank, &request.size)
+                                       : invitation_from_launcher(&resolved, &request.invitation,
+                                                                  &request.rank, &request.size));
     return found_and_tell(&request, comm);
 }
 

@@ -106,4 +106,4 @@ static rdl_status join(const communicator_request *request, communicator *comm)
     return RDL_OK;
 }
 
-const backend backend_federated = {"federated", join};
+const backend backend_federated = {"federated", join, .keeps_apart = true};

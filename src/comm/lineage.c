@@ -65,8 +65,8 @@ uint64_t *lineage_subset_count(lineage *l, uint64_t list)
 
 rdl_status lineage_check_open(const lineage *l, const settings *resolved, const char *function)
 {
-    if (resolved->backend > BACKEND_NATIVE)
-        return error_set(RDL_UNSUPPORTED, "%s needs the native back end", function);
+    if (resolved->backend == BACKEND_FEDERATED)
+        return error_set(RDL_UNSUPPORTED, "%s needs the native back end, or nccl", function);
     int state = atomic_load(&l->standing);
     if (state == STANDING_OPEN)
         return RDL_OK;

@@ -63,8 +63,8 @@ rdl_status rdl_comm_join(const rdl_unique_id *id, int key, rdl_device *device,
     *comm = NULL;
     settings resolved;
     TRY(settings_resolve(config, &resolved));
-    if (resolved.backend > BACKEND_NATIVE)
-        return error_set(RDL_UNSUPPORTED, "rdl_comm_join needs the native back end");
+    if (resolved.backend == BACKEND_FEDERATED)
+        return error_set(RDL_UNSUPPORTED, "rdl_comm_join needs the native back end, or nccl");
     communicator_request request = {.size = 1,
                                     .device = device,
                                     .settings = &resolved,

@@ -232,8 +232,8 @@ static rdl_status make_subset(communicator *comm, const int *ranks, int count,
 {
     selection s = {.parent = &comm->roster};
     settings resolved;
-    if (comm->settings.backend > BACKEND_NATIVE)
-        return error_set(RDL_UNSUPPORTED, "rdl_comm_subset needs the native back end");
+    if (comm->settings.backend == BACKEND_FEDERATED)
+        return error_set(RDL_UNSUPPORTED, "rdl_comm_subset needs the native back end, or nccl");
     TRY(select_ranks(&s, ranks, count));
     TRY(communicator_inherit_settings(comm, config, &resolved));
     communicator_request request = {.settings = &resolved,

@@ -56,7 +56,7 @@ static rdl_status error_of_parent(void *parent)
 
 static rdl_status split(communicator *comm, wish own, const rdl_config *config, rdl_comm **part)
 {
-    TRY(backend_require_native(comm, "split a communicator"));
+    TRY(backend_require_peers(comm, "split a communicator"));
     REQUIRE(own.color >= 0 || own.color == RDL_NO_COLOR,
             "the color is %d, but must be RDL_NO_COLOR or at least 0", own.color);
     settings resolved;

@@ -77,6 +77,9 @@ typedef struct device_source {
 typedef struct device_ops {
     /* Makes the context and loads every kernel, the first time. Everything below needs it done. */
     rdl_status (*activate)(rdl_device *device);
+    /* Runs `work` with this as the thread's current device, for other libraries that go by that.
+     * NULL on a device that has no such notion. */
+    rdl_status (*as_current)(rdl_device *device, rdl_status (*work)(void *), void *argument);
 
     rdl_status (*alloc)(rdl_device *device, size_t bytes, void **memory);
     /* May wait for all of the device's streams. So may unpin() and close_memory(). */

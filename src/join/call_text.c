@@ -27,6 +27,8 @@ const char *journal_call_name(const call *c)
         return call_kinds[c->kind].name;
     if (c->purpose == CALL_FOR_GROWTH)
         return "grow";
+    if (c->purpose == CALL_FOR_VENDOR)
+        return "start-up";
     return c->purpose == CALL_FOR_SPLIT ? "split" : "all_gather_offsets";
 }
 

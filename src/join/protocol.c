@@ -30,6 +30,7 @@ void protocol_write_hello(const rendezvous_request *request, hello *h)
     h->terms[TERM_SLOT] = request->settings->slot;
     h->terms[TERM_STAGING] = request->settings->staging;
     h->terms[TERM_TRANSPORT] = request->settings->transport;
+    h->terms[TERM_VENDOR] = request->settings->backend == BACKEND_NCCL;
     h->identity.process = process_token();
     h->identity.pid = getpid();
     if (request->device)

@@ -22,6 +22,7 @@ typedef enum term {
     TERM_SLOT,
     TERM_STAGING,
     TERM_TRANSPORT,
+    TERM_VENDOR,
     TERM_COUNT
 } term;
 

@@ -84,8 +84,18 @@ ncclResult_t config_make_id(bool one_host, rdl_unique_id *id)
     return result_of(status);
 }
 
+/* The nccl back end may have loaded this very library, and would do so again without end. */
+static rdl_status avoid_recursion(rdl_config *config)
+{
+    const char *backend = variable("ROUNDEL_BACKEND");
+    if (backend && strcasestr(backend, "nccl"))
+        return rdl_config_set(config, "backend", "native");
+    return RDL_OK;
+}
+
 static ncclResult_t fill(rdl_config *config, int most_blocks)
 {
+    PASS_ON(result_of(avoid_recursion(config)));
     /* NCCL's clients keep their own deadlines. */
     if (!variable("ROUNDEL_TIMEOUT"))
         PASS_ON(result_of(rdl_config_set(config, "timeout", "never")));
@@ -101,6 +111,16 @@ static ncclResult_t fill(rdl_config *config, int most_blocks)
     }
     PASS_ON(result_of(choose_interface(config)));
     return result_of(rdl_config_validate(config));
+}
+
+/* The communicator above this one minds the time, and keeps the record. */
+static ncclResult_t serve_the_backend(rdl_config *config)
+{
+    static const char *const keys[][2] = {
+        {"backend", "native"}, {"timeout", "never"}, {"warn_after", "never"}, {"trace_dir", "off"}};
+    for (size_t i = 0; i < sizeof keys / sizeof *keys; i++)
+        PASS_ON(result_of(rdl_config_set(config, keys[i][0], keys[i][1])));
+    return ncclSuccess;
 }
 
 static void announce(void)
@@ -120,6 +140,8 @@ ncclResult_t config_translate(const ncclConfig_t *given, bool *blocking, rdl_con
     *blocking = c.blocking != 0;
     PASS_ON(result_of(rdl_config_create(config)));
     ncclResult_t result = fill(*config, c.maxCTAs);
+    if (result == ncclSuccess && c.commName && strcmp(c.commName, NCCL_NAME_OF_BACKEND) == 0)
+        result = serve_the_backend(*config);
     if (result != ncclSuccess)
         rdl_config_destroy(*config);
     return result;

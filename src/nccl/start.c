@@ -1,4 +1,5 @@
 /* The ways to make a communicator. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "config.h"
@@ -31,6 +32,19 @@ static ncclResult_t start_on(rdl_device *device, ncclComm_t *place, int size, in
     return records_unlock(group_add_job_with_child(&order, blocking, !device));
 }
 
+static ncclResult_t choose_device(const ncclConfig_t *config, rdl_device **device)
+{
+    if (config)
+        PASS_ON(config_check_head(config, "ncclConfig_t"));
+    bool named = config && config->size >= offsetof(ncclConfig_t, splitShare) && config->netName;
+    const char *net = named ? config->netName : "";
+    size_t prefix = strlen(NCCL_NET_OF_CPU);
+    if (strncmp(net, NCCL_NET_OF_CPU, prefix) == 0)
+        return result_of(
+            rdl_device_get(RDL_DEVICE_CPU, (int)strtol(net + prefix, NULL, 10), device));
+    return strcmp(net, NCCL_NET_OF_HOST) == 0 ? ncclSuccess : gpu_current(device);
+}
+
 /* Several ids spread the load of NCCL's start-up. Here the first serves all ranks. */
 static ncclResult_t start(ncclComm_t *place, int size, int rank, int id_count,
                           const ncclUniqueId *ids, const ncclConfig_t *config)
@@ -41,7 +55,7 @@ static ncclResult_t start(ncclComm_t *place, int size, int rank, int id_count,
     EXPECT(rank >= 0 && rank < size, "there is no rank %d among %d", rank, size);
     EXPECT(ids && id_count >= 1 && id_count <= size, "start-up takes 1 to %d unique ids, not %d",
            size, ids ? id_count : 0);
-    PASS_ON(gpu_current(&device));
+    PASS_ON(choose_device(config, &device));
     return start_on(device, place, size, rank, ids, config);
 }
 

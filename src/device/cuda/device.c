@@ -47,8 +47,19 @@ static rdl_status activate(rdl_device *device)
     return status;
 }
 
+static rdl_status as_current(rdl_device *device, rdl_status (*work)(void *), void *argument)
+{
+    cuda_visit visit = cuda_enter(device);
+    rdl_status status = cuda_check(visit.result, "make the GPU's context current");
+    if (status == RDL_OK)
+        status = work(argument);
+    cuda_leave(&visit);
+    return status;
+}
+
 static const device_ops ops = {
     .activate = activate,
+    .as_current = as_current,
     .alloc = cuda_alloc,
     .free = cuda_free,
     .pin = cuda_pin,

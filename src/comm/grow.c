@@ -332,7 +332,7 @@ static rdl_status grow(growth *g, const rdl_unique_id *id, const rdl_config *con
 rdl_status rdl_comm_grow(rdl_comm *comm, const rdl_unique_id *id, int least, int most,
                          const rdl_config *config, rdl_comm **grown)
 {
-    growth g = {.terms = {least, most}};
+    growth g = {.terms = {.least = least, .most = most}};
     REQUIRE(grown, "rdl_comm_grow: `grown` is NULL");
     *grown = NULL;
     TRY(group_forbid(__func__));

@@ -40,8 +40,4 @@ void *object_take(object_kind kind, const void *handle);
         return outcome;                                                                            \
     } while (0)
 
-/* Structures that start with their size, which may be that of an older or a newer header. */
-rdl_status sized_read(void *ours, size_t our_size, const void *theirs, const char *type);
-rdl_status sized_write(void *theirs, const void *ours, size_t our_size, const char *type);
-
 #endif

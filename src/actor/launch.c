@@ -5,6 +5,7 @@
 #include "actor/keeper.h"
 #include "actor/registry.h"
 #include "actor/runner.h"
+#include "base/sized.h"
 
 enum {
     MAX_THREADS = 1024,

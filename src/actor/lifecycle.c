@@ -4,6 +4,7 @@
 #include "actor/keeper.h"
 #include "actor/lease.h"
 #include "actor/registry.h"
+#include "base/sized.h"
 
 /* What a kernel that is not stuck needs to notice an order, on a busy machine. Stopping is given
  * this long even when the caller's time is up, since giving up on a kernel cannot be undone. */

@@ -4,6 +4,7 @@
 #include "actor/keeper.h"
 #include "actor/registry.h"
 #include "actor/runner.h"
+#include "base/sized.h"
 
 static const rdl_device_kind kinds[] = {[RDL_BACKEND_CPU] = RDL_DEVICE_CPU,
                                         [RDL_BACKEND_CUDA] = RDL_DEVICE_CUDA,

@@ -1,1 +1,2 @@
-roundel_layer(base archive.c arena.c error.c log.c parse.c process.c settings.c text.c thread.c wait.c)
+roundel_layer(base archive.c arena.c error.c log.c parse.c process.c settings.c sized.c text.c
+              thread.c wait.c)

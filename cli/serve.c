@@ -41,10 +41,10 @@ static bool read_time(args *line, const char *name, uint64_t *milliseconds)
     int64_t nanoseconds = 0;
     if (!args_duration(line, name, &nanoseconds))
         return false;
-    /* To the library, 0 is the default. */
-    *milliseconds = nanoseconds == INT64_MAX ? UINT64_MAX
-                    : nanoseconds < 1000000  ? 1
-                                             : (uint64_t)nanoseconds / 1000000;
+    /* Some mean "at once" by 0 and some "never", and to the library it is the default. */
+    if (nanoseconds < 1000000)
+        refuse("--%s must be a time from 1ms up, or never", name);
+    *milliseconds = nanoseconds == INT64_MAX ? UINT64_MAX : (uint64_t)nanoseconds / 1000000;
     return true;
 }
 

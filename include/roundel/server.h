@@ -20,7 +20,8 @@ extern "C" {
 
 typedef struct rdl_server rdl_server;
 
-/* A field that is 0 or NULL takes the default in brackets. Nothing here is used after the start. */
+/* A field that is 0 or NULL takes the default in brackets. The texts are not used after the
+ * start. */
 typedef struct rdl_server_options {
     size_t struct_size; /* sizeof(rdl_server_options) */
     const char *listen; /* HOST:PORT; with port 0 the kernel picks one */
@@ -43,7 +44,8 @@ typedef struct rdl_server_options {
     int max_connections; /* [2 * world_size + 256] */
     int max_handshakes;  /* the unfinished ones among those [world_size + 128] */
 
-    /* Gets a line for each event, on the server's thread, which waits for it [no log]. */
+    /* Gets a line for each event, on the server's thread, which waits for it. It must not stop the
+     * server [no log]. */
     void (*log)(void *context, const char *line);
     void *log_context;
 } rdl_server_options;

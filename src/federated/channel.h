@@ -18,6 +18,7 @@ typedef struct rpc {
     uint64_t incarnation; /* 0 unless the caller is Roundel */
     grpc_code code;       /* the status that ends the call, and its text */
     char text[ERROR_TEXT_BYTES];
+    int lost;         /* 1 + the rank whose loss that status reports, or 0 */
     uint64_t traffic; /* grows with every byte of a message, in either direction */
     size_t unsent;    /* of the latest message */
     int32_t id;       /* 0 unless it is open */

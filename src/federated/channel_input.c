@@ -3,7 +3,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/parse.h"
 #include "federated/channel_state.h"
+
+enum {
+    /* Each open call has a few, and a world's worth of calls may share a connection. */
+    MOST_UNSENT_FRAMES = 8 << 10
+};
 
 static bool spells(const uint8_t *text, size_t bytes, const char *word)
 {
@@ -41,6 +47,9 @@ static int on_header(nghttp2_session *session, const nghttp2_frame *frame, const
         r->has_status = true;
     } else if (!c->serving && spells(name, name_bytes, "grpc-message")) {
         grpc_read_text(value, bytes, r->text);
+    } else if (!c->serving && spells(name, name_bytes, GRPC_LOST_KEY)) {
+        int64_t rank = 0;
+        r->lost = parse_integer((const char *)value, 0, INT32_MAX - 1, &rank) ? (int)rank + 1 : 0;
     }
     return 0;
 }
@@ -194,6 +203,11 @@ bool channel_receive(channel *c)
         if (parsed < 0) {
             error_note("HTTP/2 failed: %s", nghttp2_strerror((int)parsed));
             return is_over(c);
+        }
+        /* nghttp2 queues a refusal for each call too many, however many are still unread. */
+        if (nghttp2_session_get_outbound_queue_size(c->session) > MOST_UNSENT_FRAMES) {
+            error_note("it has left more than %d frames unread", MOST_UNSENT_FRAMES);
+            return false;
         }
         /* TLS gives a record at a time, but a socket gives all that it has. */
         if ((size_t)got < wanted && !c->encrypted)

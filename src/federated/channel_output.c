@@ -48,12 +48,15 @@ static nghttp2_nv field(const char *name, const char *value)
 static void submit_status(channel *c, const rpc *r, bool alone)
 {
     char code[4];
+    char lost[12];
     char text[GRPC_ESCAPED_TEXT_BYTES];
     (void)snprintf(code, sizeof code, "%d", (int)r->code);
+    (void)snprintf(lost, sizeof lost, "%d", r->lost - 1);
     grpc_escape_text(r->text, text);
     nghttp2_nv fields[] = {field(":status", "200"), field("content-type", GRPC_CONTENT_TYPE),
-                           field("grpc-status", code), field("grpc-message", text)};
-    size_t count = COUNT_OF(fields) - (r->code == GRPC_OK);
+                           field("grpc-status", code), field("grpc-message", text),
+                           field(GRPC_LOST_KEY, lost)};
+    size_t count = COUNT_OF(fields) - (r->code == GRPC_OK ? 2 : !r->lost);
     c->broken |= (alone ? nghttp2_submit_response(c->session, r->id, fields, count, NULL)
                         : nghttp2_submit_trailer(c->session, r->id, fields + 2, count - 2)) != 0;
 }

@@ -7,6 +7,7 @@
 
 #define GRPC_CONTENT_TYPE "application/grpc"
 #define GRPC_INCARNATION_KEY "roundel-incarnation"
+#define GRPC_LOST_KEY "roundel-lost"
 
 enum {
     GRPC_PREFIX_BYTES = 5,

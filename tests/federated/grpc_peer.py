@@ -12,6 +12,7 @@ from urllib.parse import unquote
 
 XGBOOST = "/xgboost.collective.federated.Federated/"
 SESSION = "/roundel.federated.v1.Session/"
+PREFACE = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
 PATIENCE_S = 60
 
 DATA, HEADERS, RST_STREAM, SETTINGS, PING, GOAWAY, WINDOW_UPDATE = 0, 1, 3, 4, 6, 7, 8
@@ -124,7 +125,7 @@ class Peer:
         self.held: list[bytes] | None = None
 
     def greet(self) -> None:
-        self.socket.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n")
+        self.socket.sendall(PREFACE)
         self.send_frame(SETTINGS, 0, 0, struct.pack(">HI", 4, WINDOW_BYTES))
         self.send_frame(WINDOW_UPDATE, 0, 0, struct.pack(">I", WINDOW_BYTES))
         self.settle()

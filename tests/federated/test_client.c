@@ -263,12 +263,12 @@ static void the_server_is_a_library_call(rank *me)
 {
     char line[200] = "";
     char settings[64];
-    rdl_server_options options = {sizeof options - 1, "127.0.0.1:0", me->size, .log = keep_line,
+    rdl_server_options options = {0, "127.0.0.1:0", me->size, .log = keep_line,
                                   .log_context = line};
     CHECK_REFUSED(rdl_server_start(NULL, &server));
     CHECK_REFUSED(rdl_server_start(&options, &server));
     CHECK_ERROR_SAYS("struct_size");
-    options.struct_size++;
+    options.struct_size = sizeof options;
     CHECK_REFUSED(rdl_server_start(&options, &server));
     CHECK_ERROR_SAYS("insecure");
     rdl_server_stop(server);
@@ -279,6 +279,22 @@ static void the_server_is_a_library_call(rank *me)
     CHECK_WORKS(me, me->comm);
     end(me);
     CHECK_CONTAINS(line, "stopped");
+}
+
+static void options_may_be_of_another_version(rank *me)
+{
+    struct {
+        rdl_server_options known;
+        uint64_t newer;
+    } options = {{sizeof options, "127.0.0.1:0", me->size, .insecure = true}, 1};
+    CHECK_STATUS(rdl_server_start(&options.known, &server), RDL_UNSUPPORTED);
+    options.newer = 0;
+    CHECK_OK(rdl_server_start(&options.known, &server));
+    rdl_server_stop(server);
+    options.known.struct_size = offsetof(rdl_server_options, max_message);
+    options.known.max_message = 1; /* would be refused */
+    CHECK_OK(rdl_server_start(&options.known, &server));
+    rdl_server_stop(server);
 }
 
 static void start_up_names_the_missing(rank *me)
@@ -376,6 +392,16 @@ static void check_all_learn(rank *me, rdl_status status, const char *text)
     check_stays_failed(me, status, text);
 }
 
+/* `lost` is -1 for nobody. */
+static void check_lost(rank *me, int lost)
+{
+    int listed = -1;
+    int count = 0;
+    CHECK_OK(rdl_comm_failed_ranks(me->comm, &listed, 1, &count));
+    CHECK_EQUAL(count, lost >= 0);
+    CHECK_EQUAL(listed, lost);
+}
+
 static void a_rank_aborts(rank *me)
 {
     begin(me, USUAL, NULL);
@@ -394,6 +420,7 @@ static void a_rank_dies(rank *me)
     if (me->index == 1)
         kill_rank(1);
     check_all_learn(me, RDL_PEER_LOST, "rank 1 is lost");
+    check_lost(me, 1);
     end(me);
 }
 
@@ -401,10 +428,12 @@ static void a_rank_leaves_early(rank *me)
 {
     begin(me, USUAL, NULL);
     meet(me);
-    if (me->index == 1)
+    if (me->index == 1) {
         leave(me);
-    else
+    } else {
         check_all_learn(me, RDL_PEER_LOST, "rank 1 has destroyed its communicator");
+        check_lost(me, 1);
+    }
     meet(me);
     check_next_job_works(me);
 }
@@ -429,6 +458,7 @@ static void the_server_stops(rank *me)
         server = NULL;
     }
     check_all_learn(me, RDL_PEER_LOST, "the server is shutting down");
+    check_lost(me, -1);
     end(me);
 }
 
@@ -461,6 +491,7 @@ static const scenario scenarios[] = {
      .logs = true, .variant = 5},
     {ALONE(no_server_comes, ONE_DEVICE, PROCESSES, 1)},
     {ALONE(the_server_is_a_library_call, HOST, PROCESSES, 1)},
+    {ALONE(options_may_be_of_another_version, HOST, PROCESSES, 1)},
     {ALONE(start_up_names_the_missing, HOST, PROCESSES, 3)},
     {ALONE(another_world_size_is_refused, HOST, PROCESSES, 2)},
     {ALONE(settings_differ, CPU | CUDA, PROCESSES, 2)},

@@ -8,7 +8,7 @@ import struct
 from functools import reduce
 
 import support
-from grpc_peer import Call, Peer, framed, message, request
+from grpc_peer import END_HEADERS, HEADERS, PREFACE, SETTINGS, Call, Peer, framed, message, request
 from rig import (
     ABORTED,
     ALREADY_EXISTS,
@@ -27,6 +27,7 @@ MAX, MIN, SUM, AND = 0, 1, 2, 3
 CODES = "efd?bhiqBHIQ"  # struct's letter for each of XGBoost's types
 OPERATORS = (max, min, operator.add, operator.and_, operator.or_, operator.xor)
 MIB = 1 << 20
+POST_TO_ROOT = b"\x83\x86\x84\x01\x01a"  # the shortest request in HPACK
 
 
 def pack(kind: int, values: list[int]) -> bytes:
@@ -342,6 +343,35 @@ class Limits(FederatedCase):
         self.await_log("the limit of 2 connections is reached", 2)
         self.gather_works(peers, 1)
 
+    def test_connections_outside_the_job_make_way(self) -> None:
+        self.serve(2, "--max-connections", "3")
+        stalled = self.peer()
+        stalled.call("Allgather", request(0, 0, b"half")[:7], end=False)
+        stalled.settle()
+        former = self.peers(2)
+        self.gather_works(former, 0)
+        self.ends_with(former[0].call("Allgather", request(7, 0)), FAILED_PRECONDITION)
+        calls = []
+        for rank, closed in enumerate((stalled, former[0])):
+            peer = self.peer()
+            self.is_closed(closed)
+            calls.append(peer.call("Allgather", request(0, rank, b"a")))
+            peer.settle()
+        self.assertEqual([call.payload() for call in calls], [b"aa"] * 2)
+
+    def test_a_client_that_never_reads_its_refusals(self) -> None:
+        self.serve(1)
+        peer, streams = self.silent_peer(), itertools.count(1, 2)
+        peer.socket.sendall(PREFACE)
+        peer.send_frame(SETTINGS, 0, 0, b"")
+        # Until the server's settings are acknowledged, a call too many ends only that call.
+        with self.assertRaises(ConnectionError):
+            for _ in range(200):
+                with peer.all_at_once():
+                    for stream in itertools.islice(streams, 20000):
+                        peer.send_frame(HEADERS, END_HEADERS, stream, POST_TO_ROOT)
+        self.gather_works([self.peer()], 0)
+
     def test_unfinished_handshakes(self) -> None:
         self.serve(2, "--max-handshakes", "3")
         silent = [self.silent_peer() for _ in range(5)]
@@ -407,6 +437,7 @@ class CommandLine(FederatedCase):
             f"{place} --insecure --max-message 2G": "1 KiB to 2047 MiB",
             f"{place} --insecure --max-connections 1": "at least the world size",
             f"{place} --insecure --grace soon": '"soon"',
+            f"{place} --insecure --timeout 0": "--timeout must be a time from 1ms up, or never",
             f"{place} --insecure --listen 127.0.0.1": "not HOST:PORT",
         }
         self.refuses_each(causes, ROUNDEL, "serve")

@@ -44,6 +44,13 @@ void session_fail(session *s, rdl_status status)
     (void)roster_fail(s->roster, status);
 }
 
+void session_fail_as_told(session *s, const rpc *r)
+{
+    error_note("%s%s", s->plain ? "the federated server says: " : "", r->text);
+    (void)roster_fail_naming(s->roster, grpc_status_of(r->code),
+                             r->lost <= s->roster->size ? r->lost - 1 : -1);
+}
+
 static void place_call(session *s, outgoing *o, grpc_method method, request *q)
 {
     q->rank = s->roster->rank;
@@ -87,7 +94,7 @@ static void hear_verdict(session *s)
 {
     const rpc *verdict = &s->join.rpc;
     if (s->join.ended && verdict->code != GRPC_OK && !s->plain && !roster_has_failed(s->roster))
-        session_fail(s, error_set(grpc_status_of(verdict->code), "%s", verdict->text));
+        session_fail_as_told(s, verdict);
 }
 
 /* With the calling thread's error text. */

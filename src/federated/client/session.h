@@ -83,4 +83,7 @@ extern const channel_events session_events;
 /* With the calling thread's error text. */
 void session_fail(session *s, rdl_status status);
 
+/* With the status that has ended `r`. */
+void session_fail_as_told(session *s, const rpc *r);
+
 #endif

@@ -104,8 +104,7 @@ static void end_join(session *s, const rpc *r)
 static void end_exchange(session *s, const rpc *r)
 {
     if (r->code != GRPC_OK) {
-        session_fail(s, error_set(grpc_status_of(r->code), "%s%s",
-                                  s->plain ? "the federated server says: " : "", r->text));
+        session_fail_as_told(s, r);
     } else if (!s->has_answer) {
         session_fail(s, error_set(RDL_SYSTEM_ERROR, "the federated server has sent no answer"));
     } else {

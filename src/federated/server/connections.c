@@ -154,13 +154,31 @@ void connections_close_all(rdl_server *s)
     }
 }
 
-/* The oldest goes, so that connections which only sit there cannot keep a worker out. */
+/* Only the newest job can still have rounds. */
+static connection *oldest_outside_the_job(const rdl_server *s)
+{
+    connection *oldest = NULL;
+    for (connection *c = s->connections; c; c = c->next)
+        c->needed = false;
+    for (int rank = 0; s->jobs && s->jobs->end == GRPC_OK && rank < s->size; rank++)
+        if (s->jobs->seats[rank].connection)
+            s->jobs->seats[rank].connection->needed = true;
+    for (connection *c = s->connections; c; c = c->next)
+        if (!c->doomed && !c->needed)
+            oldest = c;
+    return oldest;
+}
+
+/* The oldest goes, so that connections which only sit there cannot keep a worker out. One that has
+ * a call or had a seat may still be owed an answer, so it goes only if there is no other. */
 static bool turn_out_stranger(rdl_server *s, bool only_shaking)
 {
     connection *oldest = NULL;
     for (connection *c = s->connections; c; c = c->next)
         if (!c->doomed && (c->shaking || (!only_shaking && !c->seated && !c->channel.calls)))
             oldest = c;
+    if (!oldest && !only_shaking)
+        oldest = oldest_outside_the_job(s);
     if (!oldest)
         return false;
     if (!oldest->shaking)

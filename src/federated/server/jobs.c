@@ -24,8 +24,9 @@ job *job_create(rdl_server *s)
     return j;
 }
 
-grpc_code job_end(const job *j)
+grpc_code job_end(const job *j, served_call *call)
 {
+    call->rpc.lost = j->lost;
     return grpc_error(j->end, "%s", j->end_text);
 }
 
@@ -33,15 +34,23 @@ void job_fail(rdl_server *s, job *j, grpc_code code)
 {
     if (j->failed)
         return;
-    j->failed = true;
     j->end = code;
+    j->lost = 0;
     (void)snprintf(j->end_text, sizeof j->end_text, "%s", rdl_last_error());
+    job_announce_end(s, j);
+}
+
+void job_announce_end(rdl_server *s, job *j)
+{
+    if (j->failed)
+        return;
+    j->failed = true;
     bool was_needed = !s->stopping || j->arrived > 0 || !j->started;
     for (seat *place = j->seats; place < j->seats + s->size; place++) {
         if (place->pending)
-            call_finish(place->pending, code);
+            call_finish(place->pending, job_end(j, place->pending));
         if (place->join)
-            call_finish(place->join, code);
+            call_finish(place->join, job_end(j, place->join));
         place->pending = place->join = NULL;
     }
     j->arrived = 0;

@@ -165,11 +165,11 @@ static grpc_code complete_if_full(rdl_server *s, job *j)
     return GRPC_OK;
 }
 
-static grpc_code check_turn(const job *j, const served_call *call)
+static grpc_code check_turn(const job *j, served_call *call)
 {
     const request *q = &call->request;
     if (j->end != GRPC_OK)
-        return job_end(j);
+        return job_end(j, call);
     if (q->sequence != j->round)
         return grpc_error(GRPC_FAILED_PRECONDITION,
                           "the sequence number differs: rank %d sent %" PRIu64
@@ -217,7 +217,9 @@ void round_add(rdl_server *s, job *j, served_call *call)
         /* A job that failed before all had come could not tell a latecomer from the next job's. */
         code = j->started ? check_and_complete(s, j, call) : GRPC_OK;
     }
-    if (code != GRPC_OK)
+    if (code != GRPC_OK && j->end != GRPC_OK)
+        job_announce_end(s, j);
+    else if (code != GRPC_OK)
         job_fail(s, j, code);
 }
 

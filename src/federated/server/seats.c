@@ -71,10 +71,11 @@ void seat_give_up(rdl_server *s, job *j, int rank, bool abrupt)
     place->state = SEAT_LEFT;
     if (j->end == GRPC_OK) {
         j->end = GRPC_UNAVAILABLE;
+        j->lost = rank + 1;
         (void)snprintf(j->end_text, sizeof j->end_text, "%s", rdl_last_error());
     }
     if (j->arrived > 0 || !j->started || (abrupt && place->incarnation))
-        job_fail(s, j, job_end(j));
+        job_announce_end(s, j);
     clear(j, place, GRPC_OK);
     note_gone(s, j, rank);
 }
@@ -201,7 +202,7 @@ static grpc_code join(rdl_server *s, job *j, served_call *call)
     if (!j)
         return welcome(s, call);
     if (j->failed || j->seats[q->rank].state == SEAT_LEFT)
-        return job_end(j);
+        return job_end(j, call);
     if (j->seats[q->rank].serial > call->connection->serial)
         return grpc_error(GRPC_UNAVAILABLE, "rank %d has a newer connection", q->rank);
     sit(s, j, call);
@@ -224,7 +225,7 @@ static grpc_code offer_by_incarnation(rdl_server *s, served_call *call)
         return leave(s, j, call);
     if (j->seats[rank].connection == call->connection)
         return take_part(s, j, call);
-    return j->end != GRPC_OK ? job_end(j)
+    return j->end != GRPC_OK ? job_end(j, call)
                              : grpc_error(GRPC_UNAVAILABLE,
                                           "rank %d has not joined on this "
                                           "connection",
@@ -241,7 +242,7 @@ static grpc_code offer_by_connection(rdl_server *s, served_call *call)
     job *j = job_of_holder(s, call);
     if (j)
         return j->seats[q->rank].connection ? take_part(s, j, call)
-               : j->end != GRPC_OK          ? job_end(j)
+               : j->end != GRPC_OK          ? job_end(j, call)
                                             : grpc_error(GRPC_FAILED_PRECONDITION,
                                                          "rank %d has dropped its first call", q->rank);
     /* gRPC closes an idle connection, and opens another for the next call. */
@@ -250,7 +251,7 @@ static grpc_code offer_by_connection(rdl_server *s, served_call *call)
         if (!j->started || j->round != q->sequence || place->incarnation)
             continue;
         if (j->end != GRPC_OK)
-            return job_end(j);
+            return job_end(j, call);
         if (place->connection)
             return taken(q->rank);
         sit(s, j, call);

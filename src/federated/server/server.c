@@ -8,6 +8,7 @@
 
 #include "base/parse.h"
 #include "base/settings.h"
+#include "base/sized.h"
 #include "base/thread.h"
 #include "federated/server/state.h"
 #include "join/endpoint.h"
@@ -273,18 +274,17 @@ rdl_status rdl_server_start(const rdl_server_options *options, rdl_server **serv
 {
     REQUIRE(options && server, "rdl_server_start: `%s` is NULL", options ? "server" : "options");
     *server = NULL;
-    REQUIRE(options->struct_size == sizeof *options,
-            "rdl_server_start: struct_size is %zu, but this library's options have %zu bytes",
-            options->struct_size, sizeof *options);
+    rdl_server_options known;
+    TRY(sized_read(&known, sizeof known, options, "rdl_server_options"));
     rdl_server *s = malloc(sizeof *s);
     if (!s)
         return error_no_memory("the server");
-    *s = (rdl_server){.log = options->log,
-                      .log_context = options->log_context,
+    *s = (rdl_server){.log = known.log,
+                      .log_context = known.log_context,
                       .epoll = -1,
                       .listener = -1,
                       .stop_signal = -1};
-    rdl_status status = start(s, options);
+    rdl_status status = start(s, &known);
     if (status == RDL_OK)
         *server = s;
     else

@@ -50,6 +50,7 @@ typedef struct connection {
     bool due;
     bool shaking; /* counts as an unfinished handshake */
     bool seated;  /* it has held a seat */
+    bool needed;  /* by the job in hand, as of the latest search for one to close */
     bool doomed;
     int proven_rank; /* whose name its certificate is known to bear, or -1 */
     char peer[PLACE_TEXT_BYTES];
@@ -111,6 +112,7 @@ typedef struct job {
     bool failed;
     grpc_code end; /* once set, what any further round gets, with `end_text` */
     char end_text[ERROR_TEXT_BYTES];
+    int lost; /* 1 + the rank whose loss that text reports, or 0 */
     uint64_t round;
     int arrived;
     int64_t waiting_since; /* for the start, or for the rest of the round */
@@ -211,8 +213,11 @@ job *job_create(rdl_server *s);
 /* With the calling thread's error text. */
 void job_fail(rdl_server *s, job *j, grpc_code code);
 
-/* Returns the job's `end`, and sets the error text. */
-grpc_code job_end(const job *j);
+/* Returns the job's `end` and sets the error text, for `call` to end with. */
+grpc_code job_end(const job *j, served_call *call);
+
+/* Makes the job's `end` a failure, which those who wait are told of. */
+void job_announce_end(rdl_server *s, job *j);
 void job_send_notices(rdl_server *s, job *j);
 
 /* Appends such as "ranks 1, 3-5", and returns how many they are. */

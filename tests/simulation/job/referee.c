@@ -90,7 +90,8 @@ void referee_begin(const player *me, int stage, bool in_part)
     g->arrived[stage] |= BIT(me->number);
     if (kind == STAGE_MISMATCH && !g->parent)
         referee_note_fault(&(fault){.kind = FAULT_MISMATCH, .player = me->number});
-    if (kind == STAGE_GROW && g->arrived[stage] == g->members)
+    if (kind == STAGE_GROW && g->arrived[stage] == g->members &&
+        (!seen.growing || g->depth >= seen.growing->depth))
         seen.growing = g;
     if (kind == STAGE_SHRINK && !g->shrink_began_at)
         g->shrink_began_at = kernel_now();

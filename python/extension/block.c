@@ -1,6 +1,8 @@
 /* Gives memory to other libraries. */
 #include "view.h"
 
+#include <structmember.h>
+
 PyTypeObject *block_type;
 
 static bool read_shape(block_object *b, PyObject *shape)
@@ -46,7 +48,17 @@ static PyObject *block_new(PyTypeObject *type, PyObject *arguments, PyObject *ke
 static void block_free(PyObject *self)
 {
     Py_XDECREF(((block_object *)self)->owner);
+    Py_XDECREF(((block_object *)self)->use);
     free_instance(self);
+}
+
+bool block_settle(block_object *b)
+{
+    if (!b->use || b->use == Py_None)
+        return true;
+    PyObject *answer = PyObject_CallMethod((PyObject *)b, "_settle", NULL);
+    Py_XDECREF(answer);
+    return answer != NULL;
 }
 
 static bool can_lend(const block_object *b, int flags)
@@ -64,7 +76,7 @@ static int lend_buffer(PyObject *self, Py_buffer *buffer, int flags)
 {
     block_object *b = (block_object *)self;
     buffer->obj = NULL;
-    if (!can_lend(b, flags))
+    if (!can_lend(b, flags) || !block_settle(b))
         return -1;
     *buffer = (Py_buffer){
         .buf = b->address,
@@ -152,11 +164,10 @@ static PyObject *lend_capsule(PyObject *self, PyObject *versioned)
 bool block_init(PyObject *module)
 {
     static PyMethodDef methods[] = {{"_capsule", lend_capsule, METH_O, NULL}, {0}};
-    static PyType_Slot slots[] = {{Py_tp_new, block_new},
-                                  {Py_tp_dealloc, block_free},
-                                  {Py_tp_methods, methods},
-                                  {Py_bf_getbuffer, lend_buffer},
-                                  {0}};
+    static PyMemberDef members[] = {{"_use", T_OBJECT, offsetof(block_object, use), 0, NULL}, {0}};
+    static PyType_Slot slots[] = {{Py_tp_new, block_new},         {Py_tp_dealloc, block_free},
+                                  {Py_tp_methods, methods},       {Py_tp_members, members},
+                                  {Py_bf_getbuffer, lend_buffer}, {0}};
     static PyType_Spec spec = {"roundel._core.Block", sizeof(block_object), 0,
                                Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE, slots};
     return (block_type = add_type(module, &spec)) != NULL;

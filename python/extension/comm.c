@@ -34,7 +34,10 @@ PyObject *comm_synchronize(PyObject *self, PyObject *unused)
     rdl_comm *handle = ((comm_object *)self)->handle;
     outing o;
     outing_begin(&o, self);
-    return outing_end(&o, rdl_comm_synchronize(handle)) ? Py_NewRef(Py_None) : NULL;
+    if (!outing_end(&o, rdl_comm_synchronize(handle)))
+        return NULL;
+    group_free_done_orphans();
+    return Py_NewRef(Py_None);
 }
 
 /* A signal handler cannot destroy what the interrupted call may be using. That is left to the next
@@ -52,6 +55,8 @@ PyObject *comm_destroy(PyObject *self, PyObject *unused)
     bool ok = outing_end(&o, status);
     if (status != RDL_INVALID_USAGE) /* another thread is in a call */
         comm->handle = NULL;
+    if (ok)
+        group_free_done_orphans();
     return ok ? Py_NewRef(Py_None) : NULL;
 }
 

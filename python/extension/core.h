@@ -79,6 +79,9 @@ bool group_init(PyObject *module);
 /* Keeps every call of the open group from starting. */
 void group_spoil(void);
 
+/* Lets go of the arrays of requests that were dropped, and are done by now. */
+void group_free_done_orphans(void);
+
 /* ---- messages.c ----------------------------------------------------------------------------- */
 
 bool messages_init(PyObject *module);

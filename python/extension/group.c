@@ -95,7 +95,7 @@ static void free_when_done(work *w)
 }
 
 /* Other threads run meanwhile, so the list is taken whole. */
-static void free_done_orphans(void)
+void group_free_done_orphans(void)
 {
     work *next = orphans;
     orphans = NULL;
@@ -128,7 +128,7 @@ static PyObject *group_submit(PyObject *module, PyObject *unused)
     outing o;
     outing_begin(&o, w->holds);
     if (outing_end(&o, rdl_group_submit(&w->handle)))
-        free_done_orphans();
+        group_free_done_orphans();
     else
         Py_CLEAR(capsule);
     return capsule;

@@ -37,12 +37,13 @@ static bool is_acceptable(traits t, const view_wish *wish)
     return true;
 }
 
-static attempt open_block(view *v, const block_object *b, const view_wish *wish)
+static attempt open_block(view *v, block_object *b, const view_wish *wish)
 {
     v->address = b->address;
     v->count = (size_t)b->count;
     v->element = b->element;
-    return is_acceptable((traits){true, false, b->dl_device, b->in_stream_order}, wish);
+    return is_acceptable((traits){true, false, b->dl_device, b->in_stream_order}, wish) &&
+           (wish->device_kind >= 0 || block_settle(b));
 }
 
 static attempt open_buffer(view *v, PyObject *array, const view_wish *wish)

@@ -33,6 +33,7 @@ enum {
 typedef struct block_object {
     PyObject ob_base;
     PyObject *owner;
+    PyObject *use; /* the latest call that a stream may still run on it, or NULL or None */
     void *address;
     const element *element;
     Py_ssize_t count;
@@ -47,6 +48,9 @@ typedef struct block_object {
 extern PyTypeObject *block_type;
 
 bool block_init(PyObject *module);
+
+/* Waits for `use`, as the host must before it touches the memory. */
+bool block_settle(block_object *b);
 
 /* ---- view.c --------------------------------------------------------------------------------- */
 

@@ -54,7 +54,7 @@ class Array(_core.Block):
     dtype: str
     device: Device | None
     _memory: _Allocation
-    _use: Use | None = None
+    _use: Use | None  # in the base class, which calls _settle() before the host gets the memory
 
     def __new__(cls, *_arguments: object, **_options: object) -> "Array":
         raise TypeError("use roundel.empty() or roundel.array()")
@@ -107,7 +107,8 @@ class Array(_core.Block):
             interruptibly(lambda: synchronize_stream(use.device, use.handle), comm.abort)
         else:
             synchronize_stream(use.device, use.handle)
-        self._use = None
+        if not _core.in_group():  # The call may be one of the group's, which is yet to start.
+            self._use = None
         if comm and not comm.closed:
             comm.check()  # A failure frees the stream too.
 
@@ -138,7 +139,10 @@ class Array(_core.Block):
 
     def __array__(self, *_arguments: object, **_options: object) -> NoReturn:
         """NumPy comes here if it gets no buffer, and would otherwise make an array of objects."""
-        raise TypeError(f"NumPy cannot share {self!r}")
+        raise TypeError(
+            f"NumPy cannot share {self!r}: it is on a device, NumPy lacks its dtype, "
+            "or its last call has failed"
+        )
 
     def __repr__(self) -> str:
         return f"roundel.Array(shape={self.shape}, dtype={self.dtype}, device={self.device})"

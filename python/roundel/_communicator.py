@@ -261,6 +261,9 @@ class Communicator(_core.Comm):
         except Error as error:
             error.failed_ranks = lost
             raise
+        finally:
+            if self.closed:
+                self._kept.clear()
 
     def __enter__(self) -> "Communicator":
         return self
@@ -312,6 +315,8 @@ class Communicator(_core.Comm):
     def _enlist(self, array: object, name: str, writable: bool, use: Use) -> object:
         if array is None:
             return None
+        if use.device.kind == "cuda":
+            _foreign.check_gpu(array, name, use.device.ordinal)
         if isinstance(array, Array):
             array._note_use(use)
             ready: object = array

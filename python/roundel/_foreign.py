@@ -89,9 +89,20 @@ def adapt(array: Any, name: str, writable: bool) -> object:
     raise TypeError(f"Roundel has no type for `{name}`, whose format is {letters!r}")
 
 
-def is_on_gpu(array: Any) -> bool:
+def _place(array: Any) -> tuple[int, int]:
     find = getattr(array, "__dlpack_device__", None)
-    return find is not None and find()[0] in (DL_CUDA, DL_CUDA_MANAGED)
+    return find() if find else (DL_CPU, 0)
+
+
+def is_on_gpu(array: Any) -> bool:
+    return _place(array)[0] in (DL_CUDA, DL_CUDA_MANAGED)
+
+
+def check_gpu(array: Any, name: str, ordinal: int) -> None:
+    """Another GPU's array would bring a stream of that GPU with it."""
+    kind, found = _place(array)
+    if kind == DL_CUDA and found != ordinal:
+        raise ValueError(f"`{name}` is on cuda:{found}, but the communicator on cuda:{ordinal}")
 
 
 def current_stream(array: Any) -> int | None:

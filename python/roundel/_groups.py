@@ -41,7 +41,9 @@ class Request:
     def __init__(self) -> None:
         self._work: object = None
         self._error: BaseException | None = None
-        self._lock = threading.Lock()
+        # A signal handler may come here on the thread that holds the lock.
+        self._lock = threading.RLock()
+        self._waiting = False
 
     def __enter__(self) -> "Request":
         if _core.in_group() or self._work:
@@ -65,7 +67,7 @@ class Request:
         if not self._lock.acquire(blocking=False):
             return False
         try:
-            return _core.work_is_done(self._started())
+            return not self._waiting and _core.work_is_done(self._started())
         finally:
             self._lock.release()
 
@@ -76,12 +78,17 @@ class Request:
         with self._lock:
             if self._error:
                 raise self._error
+            if self._waiting:
+                raise InvalidUsageError("a signal handler cannot join the wait that it interrupts")
             work = self._started()
             try:
+                self._waiting = True
                 _core.work_wait(work)
             except BaseException as error:
                 self._error = error
                 raise
+            finally:
+                self._waiting = False
 
 
 def background() -> Request:

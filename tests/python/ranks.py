@@ -3,10 +3,12 @@
 import importlib
 import importlib.util
 import os
+import signal
 import subprocess
 import sys
 import unittest
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
@@ -55,6 +57,25 @@ def on_ranks(size, body, device=None, **settings):
     for error in sorted(errors, key=lambda error: isinstance(error, roundel.AbortedError)):
         raise error
     return [outcome.result() for outcome in outcomes]
+
+
+@contextmanager
+def signal_handler_once(is_time, action):
+    """Has a signal handler run `action`, as soon as it finds that `is_time`."""
+
+    def handle(*_details):
+        if is_time():
+            action()
+        else:
+            signal.setitimer(signal.ITIMER_REAL, 0.01)
+
+    before = signal.signal(signal.SIGALRM, handle)
+    signal.setitimer(signal.ITIMER_REAL, 0.01)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
 
 
 class Processes(Case):

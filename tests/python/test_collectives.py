@@ -182,8 +182,15 @@ class Groups(Case):
         self.assertIsNotNone(alive())
         self.assertEqual(self.b.recv(zeros(100000), 0), ints(5) * 100000)
         self.a.synchronize()
+        self.assertIsNone(alive())
+
+    def test_closing_lets_go_of_a_dropped_requests_array(self):
+        alive = weakref.ref(got := zeros(1))
         with roundel.background():
-            pass
+            self.a.recv(got, 1)
+        del got
+        self.b.send(ints(5), 0)
+        self.a.close()
         self.assertIsNone(alive())
 
     def test_a_request_repeats_its_error(self):

@@ -6,7 +6,7 @@ import threading
 from array import array
 from concurrent.futures import ThreadPoolExecutor
 
-from ranks import PATIENCE_S, Processes, main, need_feature, on_ranks
+from ranks import PATIENCE_S, Processes, main, need_feature, on_ranks, signal_handler_once
 
 import roundel
 from roundel import Communicator
@@ -75,6 +75,18 @@ class Signals(Processes):
         )
         child.terminate()
         self.assertEqual(child.wait(), 7)
+
+    def test_a_handler_cannot_join_the_wait_that_it_interrupts(self):
+        comm, _absent = Communicator.create_all(2, timeout=PATIENCE_S)
+        with roundel.background() as request:
+            comm.barrier()
+
+        def wait_again():
+            self.assertFalse(request.done())
+            request.wait()
+
+        with signal_handler_once(lambda: request._waiting, wait_again):
+            self.assertRaisesRegex(roundel.InvalidUsageError, "signal handler", request.wait)
 
     def test_start_up_can_be_interrupted(self):
         child = self.start(

@@ -63,6 +63,28 @@ class OnCpu(Processes):
         self.soon(self.let_peer_call)
         self.assertEqual(values.tolist(), [11, 12, 13, 14])
 
+    def test_a_read_inside_a_group_leaves_the_next_one_to_wait(self):
+        comm, values = self.with_slow_peer(), self.on_device(1, 2, 3, 4)
+        with roundel.group():
+            comm.all_reduce(values, stream=roundel.Stream(self.device))
+            self.assertEqual(values.tolist(), [1, 2, 3, 4])
+        self.soon(self.let_peer_call)
+        self.assertEqual(values.tolist(), [11, 12, 13, 14])
+
+    def test_the_host_waits_for_its_own_array_too(self):
+        if self.device != "cpu":
+            self.skipTest("only the cpu device takes host memory")
+        comm, host = self.with_slow_peer(), Communicator.from_env()
+        for read in (memoryview, roundel.array, lambda x: host.all_reduce(x, array("i", [0] * 4))):
+            values = comm.all_reduce(roundel.array(array("i", [1, 2, 3, 4])))
+            self.soon(self.let_peer_call)
+            self.assertEqual(read(values).tolist(), [11, 12, 13, 14])
+
+    def test_closing_lets_go_of_the_arrays(self):
+        with Communicator.from_env(self.device) as comm:
+            alive = weakref.ref(comm.all_reduce(self.on_device(1)))
+        self.assertIsNone(alive())
+
     def test_an_input_lives_until_its_call_is_complete(self):
         comm, values = self.with_slow_peer(), self.on_device(1, 2, 3, 4)
         total = comm.all_reduce(values, self.on_device(0, 0, 0, 0))
@@ -111,6 +133,14 @@ class OnCuda(OnCpu):
         need_gpu()
 
 
+class OnGpu:
+    def __dlpack_device__(self):
+        return 2, 0
+
+    def __dlpack__(self, *, stream, **_newer):
+        return stream
+
+
 class Devices(Case):
     def test_names_as_people_type_them(self):
         self.assertEqual(roundel.Device(" CPU : 1 "), roundel.Device("cpu:1"))
@@ -127,14 +157,11 @@ class Devices(Case):
             roundel.Device("cuda")
         self.assertIn(cuda.detail, str(raised.exception))
 
+    def test_an_array_of_another_gpu_is_refused(self):
+        _foreign.check_gpu(OnGpu(), "send", 0)
+        self.assertRaisesRegex(ValueError, "is on cuda:0", _foreign.check_gpu, OnGpu(), "send", 1)
+
     def test_a_gpu_array_is_told_which_stream_will_read_it(self):
-        class OnGpu:
-            def __dlpack_device__(self):
-                return 2, 0
-
-            def __dlpack__(self, *, stream, **_newer):
-                return stream
-
         self.assertEqual([_foreign.for_stream(OnGpu(), "send", False, s) for s in (0, 64)], [1, 64])
 
 

@@ -14,6 +14,7 @@ from datetime import timedelta
 import torch
 import torch.distributed as dist
 import torch.distributed._functional_collectives as functional
+from ranks import signal_handler_once
 from torch.distributed import ReduceOp
 from torch.distributed.algorithms.ddp_comm_hooks.default_hooks import fp16_compress_hook
 from torch.distributed.device_mesh import init_device_mesh
@@ -77,6 +78,21 @@ class Blocking(Case):
         self.call(dist.all_reduce, torch.empty(0, device=DEVICE))
         self.call(dist.all_reduce, scalar := tensor(1))
         self.same(scalar, tensor(SIZE))
+
+    def test_an_input_that_shares_memory_with_an_output(self):
+        blocks = [full(RANK) for _ in RANKS]
+        self.call(dist.all_gather, blocks, blocks[0])
+        self.same(blocks, [full(r) for r in RANKS])
+        self.call(dist.reduce_scatter, blocks[RIGHT], blocks)
+        self.same(blocks[RIGHT], full(SIZE * RANK))
+        whole = full(RANK, SIZE)
+        self.call(dist.all_gather_into_tensor, whole, whole[:1])
+        self.same(whole, tensor(RANKS))
+        self.call(dist.reduce_scatter_tensor, whole[:1], whole)
+        self.same(whole[:1], full(SIZE * RANK, 1))
+        row = tensor(range(SIZE + 1)) + 10 * RANK
+        self.call(dist.all_to_all_single, row[1:], row[:-1])
+        self.same(row[1:], 10 * tensor(RANKS) + RANK)
 
     def test_reduce(self):
         self.call(dist.reduce, values := full(RANK + 1), 1)
@@ -157,6 +173,13 @@ class Overlap(Case):
             store.wait(["started"])
             dist.all_reduce(values)
             store.set(f"finished {RANK}", "")
+
+    def test_a_barrier_stands_for_a_wait(self):
+        column, blocks = full(1, 3, 2)[:, 0], [full(-1) for _ in RANKS]
+        dist.all_reduce(column, async_op=True)
+        dist.all_to_all(blocks, [full(RANK)] * SIZE, async_op=True)
+        dist.barrier()
+        self.same([column, *blocks], [full(value) for value in (SIZE, *RANKS)])
 
     def test_a_callback_may_make_the_next_call(self):
         def again(future):
@@ -251,6 +274,20 @@ class Groups(Case):
         if RANK == 0:
             threading.Timer(0.02, group.abort).start()
         self.assertRaises(roundel.AbortedError, dist.recv, full(0), LEFT, group)
+
+    @on_the_host
+    def test_a_signal_handlers_call_inside_another_is_an_error(self):
+        group = dist.new_group()
+        dist.barrier()
+        if RANK == 0:
+            with signal_handler_once(lambda: group._host.comm.busy, lambda: dist.barrier(group)):
+                self.assertRaises(roundel.InvalidUsageError, dist.all_reduce, full(1), group=group)
+        dist.barrier()
+
+    def test_a_call_inside_one_of_roundels_groups_is_an_error(self):
+        with roundel.group():
+            self.assertRaises(roundel.InvalidUsageError, dist.all_reduce, full(1))
+            self.assertRaises(roundel.InvalidUsageError, dist.broadcast, full(1), 0)
 
     def test_the_groups_own_short_forms(self):
         dist.group.WORLD.allreduce(values := full(RANK), ReduceOp.MAX).wait()

@@ -4,11 +4,13 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 import torch
 
 import roundel
+from roundel._core import in_group
 from roundel._library import Setting
 from roundel.torch._plan import Plan
 from roundel.torch._work import Completer, HostWork, Step, StreamWork, Work, complete_apart
@@ -35,9 +37,12 @@ class Lane(ABC):
     def __init__(self, comm: roundel.Communicator) -> None:
         self.comm = comm
         # A future's callback may make calls, and the library takes one thread at a time.
-        self.lock = threading.Lock()
+        # A signal handler may too, on the thread that holds the lock, and must get an error.
+        self.lock = threading.RLock()
 
     def _issue(self, planner: Planner, request: roundel.Request | None, **how: object) -> Plan:
+        if in_group():  # The call would return before it has run.
+            raise roundel.InvalidUsageError("torch.distributed cannot be called inside a group")
         plan = Plan(self.comm)
         with self.lock:
             try:
@@ -59,17 +64,36 @@ class Lane(ABC):
 
 
 class HostLane(Lane):
-    _completer: Completer | None = None
+    def __init__(self, comm: roundel.Communicator) -> None:
+        super().__init__(comm)
+        self._completer: Completer | None = None
+        # Collectives whose results are yet to be copied into place, oldest first.
+        self._unplaced: dict[roundel.Request, HostWork] = {}
 
     def run(self, planner: Planner, asynchronous: bool, in_turn: bool = True) -> Work:
         if asynchronous:
             plan = self._issue(planner, request := roundel.background())
             later = self._complete_in_turn if in_turn else complete_apart
-            return HostWork(plan.outputs, request, plan.after, later)
+            forget = partial(self._unplaced.pop, request, None)
+            work = HostWork(plan.outputs, request, plan.after, later, forget)
+            if plan.after and in_turn:
+                self._place_what_is_done()
+                self._unplaced[request] = work
+            return work
         plan = self._issue(planner, None)
         for step in plan.after:
             step()
         return Work(plan.outputs)
+
+    def barrier(self, asynchronous: bool) -> Work:
+        """As with Gloo, earlier collectives have their results by its end, waited for or not."""
+        waits = [work.wait for work in list(self._unplaced.values())]
+        return self.run(lambda plan: plan.barrier(*waits), asynchronous)
+
+    def _place_what_is_done(self) -> None:
+        for work in list(self._unplaced.values()):
+            if not work.is_completed():
+                break
 
     def _complete_in_turn(self, step: Step) -> None:
         self._completer = self._completer or Completer()
@@ -79,6 +103,7 @@ class HostLane(Lane):
         try:
             super().close()
         finally:
+            self._unplaced.clear()
             if self._completer:
                 self._completer.finish()
                 self._completer = None
@@ -105,3 +130,8 @@ class StreamLane(Lane):
         for tensor in plan.touched if asynchronous else ():
             tensor.record_stream(stream)
         return StreamWork(plan.outputs, self.comm, stream)
+
+    def synchronize(self) -> None:
+        with self.lock:
+            self.comm.synchronize()
+        self._side.synchronize()  # for the copies that follow the calls

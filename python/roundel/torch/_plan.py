@@ -42,6 +42,13 @@ def _copy(to: Tensor, source: Tensor) -> None:
         to.copy_(source.view(to.shape))
 
 
+def _apart(source: Tensor, target: Tensor, in_place_at: int | None) -> Tensor:
+    """A copy of `source` if writing to `target` would spoil it, unless it lies so many bytes in."""
+    offset = source.data_ptr() - target.data_ptr()
+    overlaps = -source.nbytes < offset < target.nbytes
+    return source.clone() if overlaps and offset != in_place_at else source
+
+
 class Plan:
     """`calls` run as one group. `after` runs once they are complete, or in stream order."""
 
@@ -110,25 +117,31 @@ class Plan:
 
     def all_gather(self, outputs: Tensors, inputs: Tensors) -> None:
         for output, own in zip(outputs, inputs, strict=True):
-            self._add(self.comm.all_gather, self._input(own), self._output(output))
+            whole = self._output(output)
+            source = _apart(self._input(own), whole, self.comm.rank * own.nbytes)
+            self._add(self.comm.all_gather, source, whole)
 
     def all_gather_lists(self, lists: Sequence[Tensors], inputs: Tensors) -> None:
         """A broadcast from each rank needs no copy, and allows any sizes."""
         for outputs, own in zip(lists, inputs, strict=True):
-            source = self._input(own)
-            for root, output in enumerate(self._one_each(outputs)):
-                self._add(self.comm.broadcast, source, self._output(output), root=root)
+            source, blocks = self._input(own), list(map(self._output, self._one_each(outputs)))
+            for root, block in enumerate(blocks):
+                source = _apart(source, block, 0 if root == self.comm.rank else None)
+            for root, block in enumerate(blocks):
+                self._add(self.comm.broadcast, source, block, root=root)
 
     def reduce_scatter(self, outputs: Tensors, inputs: Tensors, op: Any) -> None:
         for output, whole in zip(outputs, inputs, strict=True):
-            arrays = self._input(whole), self._output(output)
-            self._add(self.comm.reduce_scatter, *arrays, op=self._operator(op, whole))
+            own = self._output(output)
+            source = _apart(self._input(whole), own, -self.comm.rank * own.nbytes)
+            self._add(self.comm.reduce_scatter, source, own, op=self._operator(op, whole))
 
     def reduce_scatter_lists(self, outputs: Tensors, lists: Sequence[Tensors], op: Any) -> None:
         for output, inputs in zip(outputs, lists, strict=True):
             own, operator = self._output(output), self._operator(op, output)
             for root, block in enumerate(self._one_each(inputs)):
-                self._add(self.comm.reduce, self._input(block), own, op=operator, root=root)
+                source = _apart(self._input(block), own, 0 if root == self.comm.rank else None)
+                self._add(self.comm.reduce, source, own, op=operator, root=root)
 
     def gather(self, lists: Sequence[Tensors], own: Tensor, root: int) -> None:
         is_root = root == self.comm.rank
@@ -152,15 +165,18 @@ class Plan:
     ) -> None:
         """A rank without splits may meet one with them, so all make the same kind of call."""
         counts = self._counts(source, input_rows), self._counts(output, output_rows)
-        self._add(self.comm.all_to_all_v, self._input(source), self._output(output), *counts)
+        target = self._output(output)
+        source = _apart(self._input(source), target, 0 if counts[0] == counts[1] else None)
+        self._add(self.comm.all_to_all_v, source, target, *counts)
 
     def all_to_all_lists(self, outputs: Tensors, inputs: Tensors) -> None:
         counts = ([tensor.numel() for tensor in side] for side in (inputs, outputs))
         arrays = self._joined_input(inputs), self._joined_output(outputs)
         self._add(self.comm.all_to_all_v, *arrays, *counts)
 
-    def barrier(self) -> None:
+    def barrier(self, *after: Step) -> None:
         self._add(self.comm.barrier)
+        self.after += after
 
     def message(self, tensor: Tensor, peer: int, tag: int, sends: bool) -> None:
         """Messages are matched in order. On the host a tag travels ahead, and is checked."""

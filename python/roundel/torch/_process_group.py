@@ -17,6 +17,7 @@ import torch.distributed as dist
 from torch import Tensor
 
 import roundel
+from roundel._core import in_group
 from roundel._library import Setting
 from roundel.torch import NAME
 from roundel.torch._lanes import HostLane, Lane, Planner, StreamLane, join
@@ -96,7 +97,7 @@ class ProcessGroup(dist.ProcessGroup):
 
         The library refuses, having done nothing, just those tensors that need one.
         """
-        if opts.asyncOp or not tensors[0].is_cpu:
+        if opts.asyncOp or not tensors[0].is_cpu or in_group():
             return False
         try:
             with self._host.lock:
@@ -108,7 +109,9 @@ class ProcessGroup(dist.ProcessGroup):
     def allreduce(self, tensors: Tensors, opts: Any = _DEFAULTS) -> Work:
         # As _at_once(), written out for the commonest call. Each look at one of PyTorch's objects
         # costs as much as the exchange does, so a group without GPUs does not ask for the device.
-        if not getattr(opts, "asyncOp", True) and (not self._gpus or tensors[0].is_cpu):
+        if not (
+            getattr(opts, "asyncOp", True) or (self._gpus and tensors[0].is_cuda) or in_group()
+        ):
             try:
                 (tensor,) = tensors
                 with self._host_lock:
@@ -208,9 +211,8 @@ class ProcessGroup(dist.ProcessGroup):
         """It also waits for the group's collectives on GPUs, and raises their errors."""
         for (_, peer), lane in self._gpus.items():
             if peer is None:
-                with lane.lock:
-                    lane.comm.synchronize()
-        return self._host.run(Plan.barrier, opts.asyncOp)
+                lane.synchronize()
+        return self._host.barrier(opts.asyncOp)
 
     def _message(self, tensor: Tensor, peer: int, tag: int, sends: bool) -> Work:
         if not 0 <= peer < self._size:

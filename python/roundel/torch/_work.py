@@ -119,11 +119,13 @@ class HostWork(Work):
         request: roundel.Request,
         after: list[Step],
         complete_later: Callable[[Step], None],
+        forget: Step,
     ) -> None:
         super().__init__(outputs)
         self._request = request
         self._after = after
         self._complete_later = complete_later
+        self._forget = forget
         self._lock = threading.Lock()
         self._future: Any = None
 
@@ -131,8 +133,11 @@ class HostWork(Work):
         self._request.wait(_seconds(timeout))
         if self._after:
             with self._lock:
-                for step in self._after:
-                    step()
+                try:
+                    for step in self._after:
+                        step()
+                finally:
+                    self._forget()
                 self._after = []
         return True
 

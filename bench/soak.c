@@ -146,8 +146,8 @@ static rdl_status make_random_call(soak *s)
                                            RDL_REDUCE_SCATTER, RDL_ALL_TO_ALL, RDL_SEND};
     uint64_t dice = hash_add(hash_add(1, (uint64_t)s->diary.round), 1);
     rdl_collective kind = kinds[dice % COUNT_OF(kinds)];
-    size_t count = 1 + (dice >> 32) % (MOST_COUNT >> (dice >> 8) % 16);
-    int root = (int)((dice >> 16) % (uint64_t)s->size);
+    size_t count = 1 + ((dice >> 32) % MOST_COUNT >> (dice >> 8) % 16);
+    int root = (uint16_t)(dice >> 16) * s->size >> 16;
     size_t in = 0;
     size_t out = 0;
     must(rdl_send_count(kind, count, s->size, &in));

@@ -107,6 +107,24 @@ static rdl_status check_pointer(rdl_device *device, const char *name, const char
     return RDL_OK;
 }
 
+static bool overlaps(const char *a, size_t a_bytes, const char *b, size_t b_bytes)
+{
+    return a_bytes > 0 && b_bytes > 0 && (uintptr_t)a < (uintptr_t)b + b_bytes &&
+           (uintptr_t)b < (uintptr_t)a + a_bytes;
+}
+
+/* The blocks of an all-to-all-v may lie between each other. */
+static bool blocks_overlap(const call *c, int size, int shift)
+{
+    for (int to = 0; to < size; to++)
+        for (int from = 0; from < size && c->send_counts[to] > 0; from++)
+            if (c->recv_counts[from] > 0 &&
+                overlaps(c->send + (c->send_offsets[to] << shift), c->send_counts[to] << shift,
+                         c->recv + (c->recv_offsets[from] << shift), c->recv_counts[from] << shift))
+                return true;
+    return false;
+}
+
 static rdl_status check_buffers(const communicator *comm, const call *c)
 {
     const roster *r = &comm->roster;
@@ -122,11 +140,9 @@ static rdl_status check_buffers(const communicator *comm, const call *c)
         TRY(check_pointer(comm->device, "send", c->send, send_bytes));
         TRY(check_pointer(comm->device, "recv", c->recv, recv_bytes));
     }
-    /* The blocks of an all-to-all-v may lie between each other. */
-    bool overlap = send_bytes > 0 && recv_bytes > 0 && !c->send_counts &&
-                   (uintptr_t)c->send < (uintptr_t)c->recv + recv_bytes &&
-                   (uintptr_t)c->recv < (uintptr_t)c->send + send_bytes;
-    REQUIRE(!overlap || is_in_place(c, r->rank), "`send` and `recv` overlap, but are not in place");
+    if (overlaps(c->send, send_bytes, c->recv, recv_bytes) && !is_in_place(c, r->rank))
+        REQUIRE(c->send_counts && !blocks_overlap(c, r->size, shift),
+                "`send` and `recv` overlap, but are not in place");
     return RDL_OK;
 }
 

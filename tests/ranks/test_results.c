@@ -106,7 +106,23 @@ static void a_premultiplied_sum_is_for_one_type_until_destroyed(rank *me)
     CHECK_FLOATS(me, values, 10, triangle(me->size) / 2);
 }
 
+static void blocks_may_interleave_but_not_overlap(rank *me)
+{
+    static const size_t counts[] = {1, 1};
+    static const size_t even[] = {0, 2};
+    static const size_t shifted[] = {1, 5};
+    const float own = (float)me->index + 1;
+    float *values = allocate_copy(me, (const float[]){own, 0, own, 0, 0, 0, 0}, 7 * sizeof own);
+    CHECK_REFUSED(rdl_all_to_all_v(me->comm, values, counts, even, values + 1, counts, shifted,
+                                   RDL_FLOAT32, me->stream));
+    CHECK_ERROR_SAYS("overlap");
+    CHECK_OK(settle(me, rdl_all_to_all_v(me->comm, values, counts, even, values + 1, counts, even,
+                                         RDL_FLOAT32, me->stream)));
+    CHECK_HOLDS(me, values, ((const float[]){own, 1, own, 2}), 4 * sizeof own);
+}
+
 static const scenario scenarios[] = {
+    {SCENARIO(blocks_may_interleave_but_not_overlap, EVERYWHERE, PROCESSES, 2)},
     {SCENARIO(bfloat16_rounds_once, EVERYWHERE, PROCESSES, 3)},
     {VARIANT("bfloat16_rounds_once/tree", bfloat16_rounds_once, HOST, PROCESSES, 3),
      .settings = "algorithm=tree"},

@@ -79,6 +79,11 @@ static void *place(const soak *s, int which)
     return s->device ? rdl_buffer_address(s->buffers[which]) : s->host[which];
 }
 
+static int previous_rank(const soak *s)
+{
+    return (s->rank > 0 ? s->rank : s->size) - 1;
+}
+
 /* Makes the call from host[0] to host[1], by way of the device if there is one. */
 static rdl_status carry_out(soak *s, rdl_collective kind, size_t count, rdl_type type, int root)
 {
@@ -104,8 +109,9 @@ static rdl_status carry_out(soak *s, rdl_collective kind, size_t count, rdl_type
         status = rdl_all_to_all(s->comm, send, recv, count, type, s->stream);
     else {
         must(rdl_group_start());
-        (void)rdl_send(s->comm, send, count, type, (s->rank + 1) % s->size, s->stream);
-        (void)rdl_recv(s->comm, recv, count, type, (s->rank + s->size - 1) % s->size, s->stream);
+        (void)rdl_send(s->comm, send, count, type, s->rank + 1 < s->size ? s->rank + 1 : 0,
+                       s->stream);
+        (void)rdl_recv(s->comm, recv, count, type, previous_rank(s), s->stream);
         status = rdl_group_end();
     }
     if (!s->device)
@@ -136,7 +142,7 @@ static int32_t expected(const soak *s, rdl_collective kind, size_t count, int ro
     case RDL_ALL_TO_ALL:
         return given(s, (int)(index / count), own + index % count);
     default:
-        return given(s, (s->rank + s->size - 1) % s->size, index);
+        return given(s, previous_rank(s), index);
     }
 }
 

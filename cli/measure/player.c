@@ -56,7 +56,7 @@ int64_t player_connect(player *self, team *members)
 {
     rdl_unique_id id;
     if (members->index == 0)
-        must(rdl_unique_id_create(&id));
+        must(rdl_unique_id_create(NULL, &id));
     team_broadcast(members, &id, sizeof id);
     int64_t start = team_start_together(members);
     must(rdl_comm_create(&id, members->size, self->rank, self->device, NULL, &self->comm));

@@ -217,10 +217,8 @@ typedef struct rdl_unique_id {
 } rdl_unique_id;
 
 /* If the ranks span hosts, rank 0 must be on the one that makes the id. The id holds that host's
- * address on the interface that the setting `interface` selects, here from the environment alone.
- */
-RDL_API rdl_status rdl_unique_id_create(rdl_unique_id *id);
-RDL_API rdl_status rdl_unique_id_create_for(const rdl_config *config, rdl_unique_id *id);
+ * address on the interface that the setting `interface` selects. */
+RDL_API rdl_status rdl_unique_id_create(const rdl_config *config, rdl_unique_id *id);
 
 /* Joins as `rank` of `size`, and returns when all have joined. Either every rank gives a device, or
  * none does. There may be 4,096 ranks: 1,024 on a host, or 64 with devices if it is the only one.

@@ -38,7 +38,7 @@ COLLECTIVES = (
 def unique_id(**settings: Setting) -> bytes:
     """Names a new communicator, and holds its secret. Send it to every rank."""
     with configuration(settings) as config:
-        return bytes(fetch(ctypes.c_ubyte * ID_BYTES, "rdl_unique_id_create_for", config))
+        return bytes(fetch(ctypes.c_ubyte * ID_BYTES, "rdl_unique_id_create", config))
 
 
 def _id_argument(identity: bytes | None) -> object:

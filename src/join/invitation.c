@@ -56,7 +56,7 @@ rdl_status invitation_make_id(const address *host, rdl_unique_id *id)
     return RDL_OK;
 }
 
-rdl_status rdl_unique_id_create_for(const rdl_config *config, rdl_unique_id *id)
+rdl_status rdl_unique_id_create(const rdl_config *config, rdl_unique_id *id)
 {
     REQUIRE(id, "rdl_unique_id_create: `id` is NULL");
     settings resolved;
@@ -67,11 +67,6 @@ rdl_status rdl_unique_id_create_for(const rdl_config *config, rdl_unique_id *id)
         return invitation_make_id(NULL, id);
     TRY(address_choose(resolved.interface, &host));
     return invitation_make_id(&host, id);
-}
-
-rdl_status rdl_unique_id_create(rdl_unique_id *id)
-{
-    return rdl_unique_id_create_for(NULL, id);
 }
 
 static bool needs_network(const settings *resolved, bool one_host)

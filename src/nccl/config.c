@@ -64,7 +64,7 @@ static rdl_status choose_interface(rdl_config *config)
     if (!filter || variable("ROUNDEL_INTERFACE"))
         return RDL_OK;
     if (rdl_config_set(config, "interface", filter) == RDL_OK &&
-        rdl_unique_id_create_for(config, &trial) == RDL_OK) {
+        rdl_unique_id_create(config, &trial) == RDL_OK) {
         report_line(DEBUG_INFO, "NCCL_SOCKET_IFNAME=%s selects the interface", filter);
         return RDL_OK;
     }
@@ -79,7 +79,7 @@ ncclResult_t config_make_id(bool one_host, rdl_unique_id *id)
     if (status == RDL_OK)
         status = one_host ? rdl_config_set(config, "transport", "shm") : choose_interface(config);
     if (status == RDL_OK)
-        status = rdl_unique_id_create_for(config, id);
+        status = rdl_unique_id_create(config, id);
     rdl_config_destroy(config);
     return result_of(status);
 }

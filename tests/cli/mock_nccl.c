@@ -31,7 +31,7 @@ const char *ncclGetErrorString(int result)
 
 int ncclGetUniqueId(rdl_unique_id *id)
 {
-    return rdl_unique_id_create(id);
+    return rdl_unique_id_create(NULL, id);
 }
 
 int ncclCommInitRank(rdl_comm **comm, int size, rdl_unique_id id, int rank)

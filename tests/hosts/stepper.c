@@ -70,7 +70,7 @@ static rdl_status grow(void)
 
 static rdl_status invite(void)
 {
-    rdl_status status = rank == 0 ? rdl_unique_id_create(&id) : RDL_OK;
+    rdl_status status = rank == 0 ? rdl_unique_id_create(NULL, &id) : RDL_OK;
     return status == RDL_OK ? rdl_broadcast(comm, &id, &id, sizeof id, RDL_UINT8, 0, NULL) : status;
 }
 

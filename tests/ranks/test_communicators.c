@@ -187,7 +187,7 @@ static void bad_arguments_to_create(rank *me)
 {
     rdl_unique_id id;
     rdl_comm *comm = NULL;
-    CHECK_OK(rdl_unique_id_create(&id));
+    CHECK_OK(rdl_unique_id_create(NULL, &id));
     CHECK_REFUSED(rdl_comm_create(NULL, 1, 0, me->device, NULL, &comm));
     CHECK_REFUSED(rdl_comm_create(&id, 0, 0, me->device, NULL, &comm));
     CHECK_REFUSED(rdl_comm_create(&id, 2, 2, me->device, NULL, &comm));
@@ -202,7 +202,7 @@ static void bad_arguments_to_create(rank *me)
     CHECK(rdl_comm_create(&id, me->device ? 65 : 1025, 0, me->device, one_host, &comm) != RDL_OK);
     rdl_config_destroy(one_host);
     rdl_config *elsewhere = config_from("interface=nonesuch");
-    CHECK_REFUSED(rdl_unique_id_create_for(elsewhere, &id));
+    CHECK_REFUSED(rdl_unique_id_create(elsewhere, &id));
     CHECK_ERROR_SAYS("nonesuch");
     rdl_config_destroy(elsewhere);
     memset(&id, 0, sizeof id);

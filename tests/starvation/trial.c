@@ -168,7 +168,7 @@ static void prepare(const setup *s)
         {"ROUNDEL_TRACE_DIR", "off"}};
     for (size_t i = 0; i < sizeof settings / sizeof *settings; i++)
         require(setenv(settings[i][0], settings[i][1], 1) == 0, "no environment");
-    require(rdl_unique_id_create(&id) == RDL_OK, "no id");
+    require(rdl_unique_id_create(NULL, &id) == RDL_OK, "no id");
     for (int rank = 0; rank < SIZE; rank++)
         members[rank] = (member){.rank = rank, .suffers = rank == s->victim};
 }

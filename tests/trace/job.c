@@ -119,7 +119,7 @@ int main(int argc, char **argv)
 {
     pthread_t threads[MOST_RANKS] = {0};
     size = argc - 3;
-    if (size < 1 || size > MOST_RANKS || rdl_unique_id_create(&id) != RDL_OK)
+    if (size < 1 || size > MOST_RANKS || rdl_unique_id_create(NULL, &id) != RDL_OK)
         return EXIT_FAILURE;
     bool as_threads = strcmp(argv[1], "threads") == 0;
     on_device = strcmp(argv[2], "cpu") == 0;

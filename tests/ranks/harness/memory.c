@@ -174,7 +174,7 @@ void check_works(const char *file, int line, rank *me, rdl_comm *comm)
 rdl_unique_id agree_on_id(rank *me)
 {
     rdl_unique_id id;
-    CHECK_OK(rdl_unique_id_create(&id));
+    CHECK_OK(rdl_unique_id_create(NULL, &id));
     void *shared = allocate_copy(me, &id, sizeof id);
     CHECK_OK(make_call(me, (call){RDL_BROADCAST, sizeof id, RDL_UINT8, .root = 1}, shared, shared));
     transfer(me, &id, shared, sizeof id);

@@ -168,7 +168,7 @@ static bool hand_out(const job *j, int workers)
         perror("cannot clear the log");
         return false;
     }
-    if (rdl_unique_id_create(&board->run.id) != RDL_OK) {
+    if (rdl_unique_id_create(NULL, &board->run.id) != RDL_OK) {
         printf("no unique id: %s\n", rdl_last_error());
         return false;
     }

@@ -348,7 +348,7 @@ static void play(void *argument)
     program self = {.me = argument};
     if (self.me->number == 0) {
         rdl_config *config = make_config();
-        CHECK_OK(rdl_unique_id_create_for(config, &job.id));
+        CHECK_OK(rdl_unique_id_create(config, &job.id));
         rdl_config_destroy(config);
         job.has_id = true;
     }

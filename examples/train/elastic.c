@@ -143,7 +143,7 @@ static void recover(trainer *t)
     int lost = -1;
     int count = 0;
     must(rdl_comm_shrink(t->comm, NULL, &rest));
-    must(rdl_comm_failed_ranks(t->comm, &lost, 1, &count));
+    must(rdl_comm_excluded_ranks(t->comm, &lost, 1, &count));
     move_to(t, rest);
     t->kill_at = 0;
     if (t->rank == 0 && count > 0)

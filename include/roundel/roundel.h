@@ -287,10 +287,13 @@ RDL_API rdl_status rdl_comm_revoke(rdl_comm *comm);
  * After an error, other than a refusal of the call itself, this rank is out of the job. */
 RDL_API rdl_status rdl_comm_shrink(rdl_comm *comm, const rdl_config *config, rdl_comm **rest);
 
-/* Lists ranks in rising order, up to `capacity` of them; `count` gets how many there are. After a
- * shrink of `comm`, they are those that it left out, the same on every rank. Before, they are those
- * that this rank knows to be dead, or that its error names as lost. Never blocks. */
+/* The ranks that this rank knows to be dead, or that its error names as lost; peers may know of
+ * others. Gives the lowest `capacity` in rising order, and how many there are. Never blocks. */
 RDL_API rdl_status rdl_comm_failed_ranks(rdl_comm *comm, int *ranks, int capacity, int *count);
+
+/* Likewise those that the shrink of `comm` left out, dead or not, which are the same on every rank.
+ * It is RDL_INVALID_USAGE until a shrink or a growth of `comm` has succeeded. */
+RDL_API rdl_status rdl_comm_excluded_ranks(rdl_comm *comm, int *ranks, int capacity, int *count);
 
 /* Makes a communicator of the listed ranks, in that order. They alone call this, with one list, and
  * `comm` may have failed. Nothing is agreed: the list is the caller's word on who goes on. */

@@ -175,10 +175,17 @@ class Communicator(_core.Comm):
 
     @property
     def failed_ranks(self) -> tuple[int, ...]:
-        """The ranks that shrink() has left out, or before that, those known to be lost."""
+        """The ranks that this one knows to be lost. Its peers may know of others."""
         ranks, count = (c_int * self.size)(), c_int()
         # A closed communicator knows of none.
         ask(c_int, "rdl_comm_failed_ranks", c_void_p(self._handle), ranks, self.size, byref(count))
+        return tuple(ranks[: count.value])
+
+    @property
+    def excluded_ranks(self) -> tuple[int, ...]:
+        """The ranks that shrink() has left out, which are the same on every rank."""
+        ranks = (c_int * self.size)()
+        count = fetch(c_int, "rdl_comm_excluded_ranks", self._open(), ranks, self.size)
         return tuple(ranks[: count.value])
 
     def shrink(self, **settings: Setting) -> "Communicator":

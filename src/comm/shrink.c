@@ -27,30 +27,55 @@ rdl_status rdl_comm_revoke(rdl_comm *comm)
     return RDL_OK;
 }
 
-static bool is_known_lost(const roster *r, int rank)
+typedef rdl_status rank_finder(communicator *comm, rank_set *found);
+
+static rdl_status find_failed(communicator *comm, rank_set *found)
 {
-    return roster_state(r, rank) == MEMBER_DEAD || roster_lost(r) == rank;
+    roster *r = &comm->roster;
+    (void)roster_find_dead(r);
+    for (int rank = 0; rank < r->size; rank++)
+        if (roster_state(r, rank) == MEMBER_DEAD || roster_lost(r) == rank)
+            rank_set_add(found, rank);
+    return RDL_OK;
 }
 
-rdl_status rdl_comm_failed_ranks(rdl_comm *comm, int *ranks, int capacity, int *count)
+static rdl_status find_excluded(communicator *comm, rank_set *found)
+{
+    if (atomic_load(&comm->lineage.standing) != STANDING_SUCCEEDED)
+        return error_set(RDL_INVALID_USAGE, "the communicator has not been shrunk");
+    *found = comm->lineage.left_out;
+    return RDL_OK;
+}
+
+static rdl_status list_ranks(rdl_comm *comm, rank_finder *find, int *ranks, int capacity,
+                             int *count)
 {
     communicator *self = NULL;
+    rank_set found = {{0}};
     REQUIRE(count && capacity >= 0 && (ranks || capacity == 0),
-            "rdl_comm_failed_ranks: `ranks` or `count` is NULL, or `capacity` is negative");
+            "`ranks` or `count` is NULL, or `capacity` is negative");
     TRY(handle_visit(comm, &self));
-    roster *r = &self->roster;
-    bool agreed = atomic_load(&self->lineage.standing) == STANDING_SUCCEEDED;
-    (void)roster_find_dead(r);
+    rdl_status status = find(self, &found);
     *count = 0;
-    for (int rank = 0; rank < r->size; rank++) {
-        if (agreed ? !rank_set_has(&self->lineage.left_out, rank) : !is_known_lost(r, rank))
+    for (int rank = 0; rank < self->roster.size; rank++) {
+        if (!rank_set_has(&found, rank))
             continue;
         if (*count < capacity)
             ranks[*count] = rank;
         ++*count;
     }
     handle_end_visit(comm);
-    return RDL_OK;
+    return status;
+}
+
+rdl_status rdl_comm_failed_ranks(rdl_comm *comm, int *ranks, int capacity, int *count)
+{
+    return list_ranks(comm, find_failed, ranks, capacity, count);
+}
+
+rdl_status rdl_comm_excluded_ranks(rdl_comm *comm, int *ranks, int capacity, int *count)
+{
+    return list_ranks(comm, find_excluded, ranks, capacity, count);
 }
 
 /* Fills in all that follows from the members, who include this rank. */

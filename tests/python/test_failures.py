@@ -121,7 +121,7 @@ class Recovery(Processes):
                     comm.barrier()
                 self.assertEqual(raised.exception.failed_ranks, (1,))
                 rest = comm.shrink()
-                self.assertEqual((comm.failed_ranks, rest.rank, rest.size), ((1,), rank // 2, 2))
+                self.assertEqual((comm.excluded_ranks, rest.rank, rest.size), ((1,), rank // 2, 2))
             return total(rest.grow(1))
 
         def total(comm):

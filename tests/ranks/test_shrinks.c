@@ -12,11 +12,13 @@ enum mark {
     DONE
 };
 
-static void check_failed_ranks(rdl_comm *comm, const char *digits)
+typedef rdl_status rank_query(rdl_comm *comm, int *ranks, int capacity, int *count);
+
+static void check_ranks(rank_query *query, rdl_comm *comm, const char *digits)
 {
     int ranks[MOST_RANKS];
     int count = -1;
-    CHECK_OK(rdl_comm_failed_ranks(comm, ranks, MOST_RANKS, &count));
+    CHECK_OK(query(comm, ranks, MOST_RANKS, &count));
     CHECK_EQUAL(count, strlen(digits));
     for (int i = 0; i < count; i++)
         CHECK_EQUAL(ranks[i], digits[i] - '0');
@@ -40,7 +42,7 @@ static void shrink_without(rank *me, const char *gone, const char *settings)
     rdl_config *config = settings ? config_from(settings) : NULL;
     CHECK_OK(rdl_comm_shrink(me->comm, config, &rest));
     rdl_config_destroy(config);
-    check_failed_ranks(me->comm, gone);
+    check_ranks(rdl_comm_excluded_ranks, me->comm, gone);
     move_to(me, rest);
     check_members(me, all_but(me, gone));
 }
@@ -68,7 +70,7 @@ static void a_killed_rank_is_left_out(rank *me)
         mark(READY);
     while (settle(me, make_call(me, c, send, recv)) == RDL_OK)
         completed++;
-    check_failed_ranks(me->comm, victim);
+    check_ranks(rdl_comm_failed_ranks, me->comm, victim);
     CHECK_FLOATS(me, send, COUNT, (float)me->index + 1);
     shrink_without(me, victim, NULL);
     CHECK_OK(settle(me, make_call(me, c, send, recv)));
@@ -140,7 +142,7 @@ static void a_rank_that_revokes_stays(rank *me)
     else
         CHECK_STATUS(settle(me, rdl_barrier(first, me->stream)), RDL_REVOKED);
     check_stays_failed(me, RDL_REVOKED, "rank 1 revoked");
-    check_failed_ranks(first, "");
+    check_ranks(rdl_comm_failed_ranks, first, "");
     CHECK_OK(rdl_comm_shrink(first, NULL, &me->comm));
     CHECK_STATUS(rdl_comm_shrink(first, NULL, &again), RDL_INVALID_USAGE);
     /* Aborting the old one does not take the rank out of the new one. */
@@ -301,6 +303,7 @@ static void bad_arguments_change_nothing(rank *me)
     CHECK_REFUSED(rdl_comm_shrink(me->comm, NULL, NULL));
     CHECK_REFUSED(rdl_comm_failed_ranks(me->comm, NULL, 1, &count));
     CHECK_OK(rdl_comm_failed_ranks(me->comm, NULL, 0, &count));
+    CHECK_STATUS(rdl_comm_excluded_ranks(me->comm, NULL, 0, &count), RDL_INVALID_USAGE);
     CHECK_REFUSED(rdl_comm_subset(me->comm, NULL, 1, NULL, &made));
     CHECK_REFUSED(rdl_comm_subset(me->comm, (const int[]){own, own}, 2, NULL, &made));
     CHECK_ERROR_SAYS("listed twice");

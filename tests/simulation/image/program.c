@@ -130,7 +130,7 @@ static unsigned members_left(const program *self)
     int seat = 0;
     unsigned members = self->me->generation->members;
     unsigned left = members;
-    CHECK_OK(rdl_comm_failed_ranks(self->whole.comm, failed, MOST_PLAYERS, &count));
+    CHECK_OK(rdl_comm_excluded_ranks(self->whole.comm, failed, MOST_PLAYERS, &count));
     for (int number = 0, next = 0; number < MOST_PLAYERS && next < count; number++) {
         if (members & BIT(number) && seat++ == failed[next]) {
             left &= ~BIT(number);

@@ -209,7 +209,7 @@ enum {
     RDL_MESSAGE_STAMPED = 2
 };
 
-/* Arrays of these cross the interface, so it has no size field and will never grow. */
+/* Arrays of these cross the interface, so its size is fixed. */
 typedef struct rdl_message {
     void *data;      /* a received reference replaces this pointer */
     size_t bytes;    /* set by a receive */
@@ -218,6 +218,7 @@ typedef struct rdl_message {
     uint64_t stamp;  /* if stamped: nanoseconds since 1970, whose low 16 bits are a counter */
     uint32_t tag;    /* yours; kept like the id */
     uint32_t flags;
+    uint64_t reserved[2]; /* neither read nor written, unless a later version's flag asks for it */
 } rdl_message;
 
 /* The messages of one thread, or of one actor's port, are handled in the order of their sending.

@@ -268,10 +268,10 @@ RDL_API rdl_status rdl_comm_abort(rdl_comm *comm);
  * call has reported. */
 RDL_API rdl_status rdl_comm_destroy(rdl_comm *comm);
 
-/* Has the calling thread run `hook` at least every 0.3 s while it waits for a peer, in a call, a
- * group, a request or a synchronize. Waits shorter than 20 ms never run it. An interpreter looks
- * for signals there, and ends the wait with rdl_comm_abort(). NULL removes the hook. */
-RDL_API void rdl_set_wait_hook(void (*hook)(void));
+/* Has the calling thread run `hook(context)` at least every 0.3 s while it waits for a peer, in a
+ * call, a group, a request or a synchronize. Waits shorter than 20 ms never run it. An interpreter
+ * looks for signals there, and ends the wait with rdl_comm_abort(). NULL removes the hook. */
+RDL_API void rdl_set_wait_hook(void (*hook)(void *context), void *context);
 
 /* ---- Recovery (docs/failures.md) ------------------------------------------------------------ */
 

@@ -47,17 +47,17 @@ static void abort_parties(PyObject *parties)
 
 /* A call cannot be taken back once peers have seen part of it, so only an abort can end it.
  * The exception stays with the thread until outing_end(). */
-static void run_signal_handlers(void)
+static void run_signal_handlers(void *context)
 {
-    outing *o = innermost;
+    outing *o = context;
     if (o->interrupted || !outing_hears_signals())
         return;
     PyEval_RestoreThread(o->thread);
-    rdl_set_wait_hook(NULL); /* a handler may call the library through ctypes */
+    rdl_set_wait_hook(NULL, NULL); /* a handler may call the library through ctypes */
     o->interrupted = PyErr_CheckSignals() < 0;
     if (o->interrupted && o->parties)
         abort_parties(o->parties);
-    rdl_set_wait_hook(run_signal_handlers);
+    rdl_set_wait_hook(run_signal_handlers, o);
     o->thread = PyEval_SaveThread();
 }
 
@@ -65,13 +65,13 @@ void outing_begin(outing *o, PyObject *parties)
 {
     *o = (outing){.parties = parties, .outer = innermost};
     innermost = o;
-    rdl_set_wait_hook(run_signal_handlers);
+    rdl_set_wait_hook(run_signal_handlers, o);
     o->thread = PyEval_SaveThread();
 }
 
 bool outing_end(outing *o, rdl_status status)
 {
-    rdl_set_wait_hook(NULL);
+    rdl_set_wait_hook(NULL, NULL);
     PyEval_RestoreThread(o->thread);
     innermost = o->outer;
     if (o->interrupted)

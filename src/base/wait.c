@@ -74,18 +74,20 @@ void bell_sleep(bell *b, uint32_t heard, int64_t duration)
                   0);
 }
 
-static _Thread_local void (*wait_hook)(void);
+static _Thread_local void (*wait_hook)(void *context);
+static _Thread_local void *wait_hook_context;
 
-void rdl_set_wait_hook(void (*hook)(void))
+void rdl_set_wait_hook(void (*hook)(void *context), void *context)
 {
     wait_hook = hook;
+    wait_hook_context = context;
 }
 
 void wait_run_hook(int64_t *since)
 {
     if (!wait_hook || clock_now() - *since < TIME_BETWEEN_HOOKS)
         return;
-    wait_hook();
+    wait_hook(wait_hook_context);
     *since = clock_now();
 }
 

@@ -63,11 +63,9 @@ TEST(a_waker_that_died_does_not_deafen_the_bell)
     assert_int_equal(pthread_join(sleeper, NULL), 0);
 }
 
-static int hook_runs;
-
-static void count_run(void)
+static void count_run(void *runs)
 {
-    hook_runs++;
+    ++*(int *)runs;
 }
 
 static void *wait_without_hook(void *unused)
@@ -81,7 +79,8 @@ TEST(a_long_wait_runs_the_hook_of_its_own_thread)
 {
     bell b = {0};
     pthread_t other;
-    rdl_set_wait_hook(count_run);
+    int hook_runs = 0;
+    rdl_set_wait_hook(count_run, &hook_runs);
     assert_int_equal(pthread_create(&other, NULL, wait_without_hook, NULL), 0);
     assert_int_equal(pthread_join(other, NULL), 0);
     assert_int_equal(hook_runs, 0);
@@ -93,7 +92,7 @@ TEST(a_long_wait_runs_the_hook_of_its_own_thread)
         waiter_pause(&w);
     assert_true(clock_now() - before >= 60 * MILLISECOND);
 
-    rdl_set_wait_hook(NULL);
+    rdl_set_wait_hook(NULL, NULL);
     wait_without_hook(NULL);
     assert_int_equal(hook_runs, 3);
 }

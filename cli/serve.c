@@ -36,15 +36,13 @@ static const char *const help[] = {
     "  --handshake-timeout TIME   (10s)\n",
     NULL};
 
-static bool read_time(args *line, const char *name, uint64_t *milliseconds)
+static bool read_time(args *line, const char *name, int64_t *nanoseconds)
 {
-    int64_t nanoseconds = 0;
-    if (!args_duration(line, name, &nanoseconds))
+    if (!args_duration(line, name, nanoseconds))
         return false;
     /* Some mean "at once" by 0 and some "never", and to the library it is the default. */
-    if (nanoseconds < 1000000)
+    if (*nanoseconds < 1000000)
         refuse("--%s must be a time from 1ms up, or never", name);
-    *milliseconds = nanoseconds == INT64_MAX ? UINT64_MAX : (uint64_t)nanoseconds / 1000000;
     return true;
 }
 
@@ -62,9 +60,9 @@ static bool read_message_limit(args *line, size_t *bytes)
 
 static bool read_limit(args *line, rdl_server_options *o)
 {
-    return read_time(line, "grace", &o->grace_ms) || read_time(line, "timeout", &o->timeout_ms) ||
-           read_time(line, "handshake-timeout", &o->handshake_ms) ||
-           read_message_limit(line, &o->max_message) ||
+    return read_time(line, "grace", &o->grace_ns) || read_time(line, "timeout", &o->timeout_ns) ||
+           read_time(line, "handshake-timeout", &o->handshake_timeout_ns) ||
+           read_message_limit(line, &o->max_message_bytes) ||
            args_integer(line, "max-connections", 1, INT_MAX, &o->max_connections) ||
            args_integer(line, "max-handshakes", 1, INT_MAX, &o->max_handshakes);
 }

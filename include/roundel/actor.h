@@ -20,8 +20,6 @@
 extern "C" {
 #endif
 
-#define RDL_FOREVER INT64_MAX
-
 enum {
     RDL_NAME_BYTES = 64, /* of an actor or a topic, with the NUL */
     RDL_ACTOR_PORTS = 8,

@@ -42,6 +42,9 @@ extern "C" {
 #define RDL_VERSION_MINOR 1
 #define RDL_VERSION_PATCH 0
 
+/* Every span of time in these headers is an int64_t of nanoseconds, and this one never ends. */
+#define RDL_FOREVER INT64_MAX
+
 /* ---- Errors and the build ------------------------------------------------------------------- */
 
 typedef enum rdl_status {

@@ -35,14 +35,14 @@ typedef struct rdl_server_options {
     /* The name that each rank's certificate must bear, `world_size` of them [any will do]. */
     const char *const *rank_names;
 
-    /* UINT64_MAX is never. */
-    uint64_t grace_ms;     /* how long a worker's connection may be gone [30 s] */
-    uint64_t timeout_ms;   /* how long a round may wait for a worker [30 min] */
-    uint64_t handshake_ms; /* how long a connection may take to start TLS and HTTP/2 [10 s] */
+    /* From 1 ms up, or RDL_FOREVER. */
+    int64_t grace_ns;             /* how long a worker's connection may be gone [30 s] */
+    int64_t timeout_ns;           /* how long a round may wait for a worker [30 min] */
+    int64_t handshake_timeout_ns; /* for a connection to start TLS and HTTP/2 [10 s] */
 
-    size_t max_message;  /* the largest payload of a request, 1 KiB to 2,047 MiB [1 GiB] */
-    int max_connections; /* [2 * world_size + 256] */
-    int max_handshakes;  /* the unfinished ones among those [world_size + 128] */
+    size_t max_message_bytes; /* of a request's payload, 1 KiB to 2,047 MiB [1 GiB] */
+    int max_connections;      /* [2 * world_size + 256] */
+    int max_handshakes;       /* the unfinished ones among those [world_size + 128] */
 
     /* Gets a line for each event, on the server's thread, which waits for it. It must not stop the
      * server [no log]. */

@@ -93,6 +93,15 @@ def nanoseconds(seconds: float | None) -> int:
     return int(min(seconds * 1e9, FOREVER))
 
 
+def optional_time(name: str, seconds: float | None) -> int:
+    """For a structure's field, where 0 takes the default. Here None does, and 0 is an error."""
+    if seconds is None:
+        return 0
+    if not (span := nanoseconds(seconds)):
+        raise ValueError(f"`{name}` must be more than 0 seconds, or None for the default")
+    return span
+
+
 def _setting_text(value: Setting) -> str | None:
     if isinstance(value, bool):
         return "on" if value else "off"

@@ -9,10 +9,10 @@ import logging
 import os
 import weakref
 from collections.abc import Sequence
-from ctypes import byref, c_bool, c_char_p, c_int, c_size_t, c_uint64, c_void_p
+from ctypes import byref, c_bool, c_char_p, c_int, c_int64, c_size_t, c_void_p
 
 from roundel._communicator import Communicator
-from roundel._library import FOREVER, Setting, Sized, ask, encode, fetch, nanoseconds, text_of
+from roundel._library import Setting, Sized, ask, encode, fetch, optional_time, text_of
 
 __all__ = ["Server", "connect"]
 
@@ -31,8 +31,8 @@ class _ServerOptions(Sized):
         *((name, c_char_p) for name in ("certificate", "key", "client_ca")),
         ("insecure", c_bool),
         ("rank_names", ctypes.POINTER(c_char_p)),
-        *((name, c_uint64) for name in ("grace_ms", "timeout_ms", "handshake_ms")),
-        ("max_message", c_size_t),
+        *((name, c_int64) for name in ("grace_ns", "timeout_ns", "handshake_timeout_ns")),
+        ("max_message_bytes", c_size_t),
         ("max_connections", c_int),
         ("max_handshakes", c_int),
         ("log", _LogFunction),
@@ -41,14 +41,6 @@ class _ServerOptions(Sized):
 
 
 _log_line = _LogFunction(lambda _context, line: _logger.info("%s", text_of(line)))
-
-
-def _milliseconds(seconds: float | None) -> int:
-    """None takes the default, and infinity is never."""
-    if seconds is None:
-        return 0
-    span = nanoseconds(seconds)
-    return 2**64 - 1 if span == FOREVER else max(span // 1_000_000, 1)
 
 
 def _stop(handle: c_void_p, owner: int) -> None:
@@ -60,7 +52,8 @@ class Server:
     """Serves one job of `size` workers after another, on a thread of its own, until it is closed.
 
     It needs three PEM files for mutual TLS, or else insecure=True. The other options are those of
-    `roundel serve`, with times in seconds. Events go to the logger "roundel.federated", as INFO.
+    `roundel serve`, with times in seconds: None is the default, and math.inf is never. Events go
+    to the logger "roundel.federated", as INFO.
     """
 
     def __init__(
@@ -75,8 +68,8 @@ class Server:
         rank_names: Sequence[str] | None = None,
         grace: float | None = None,
         timeout: float | None = None,
-        handshake: float | None = None,
-        max_message: int = 0,
+        handshake_timeout: float | None = None,
+        max_message_bytes: int = 0,
         max_connections: int = 0,
         max_handshakes: int = 0,
     ) -> None:
@@ -89,10 +82,10 @@ class Server:
             **{name: encode(path) for name, path in files.items() if path is not None},
             insecure=insecure,
             rank_names=(c_char_p * size)(*map(encode, rank_names)) if rank_names else None,
-            grace_ms=_milliseconds(grace),
-            timeout_ms=_milliseconds(timeout),
-            handshake_ms=_milliseconds(handshake),
-            max_message=max_message,
+            grace_ns=optional_time("grace", grace),
+            timeout_ns=optional_time("timeout", timeout),
+            handshake_timeout_ns=optional_time("handshake_timeout", handshake_timeout),
+            max_message_bytes=max_message_bytes,
             max_connections=max_connections,
             max_handshakes=max_handshakes,
             log=_log_line,

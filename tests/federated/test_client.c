@@ -10,6 +10,8 @@
 #include "property/attempt.h"
 #include "property/random.h"
 
+#define MILLISECOND INT64_C(1000000)
+
 static rdl_server *server;
 
 static void start_server(const rank *me, rdl_server_options options)
@@ -157,7 +159,7 @@ static void large_calls(rank *me)
 
 static void calls_over_the_limit_go_in_pieces(rank *me)
 {
-    begin(me, (rdl_server_options){.max_message = 1031}, NULL);
+    begin(me, (rdl_server_options){.max_message_bytes = 1031}, NULL);
     run_trials(me, 3, 8 * KIB);
     end(me);
 }
@@ -291,15 +293,15 @@ static void options_may_be_of_another_version(rank *me)
     options.newer = 0;
     CHECK_OK(rdl_server_start(&options.known, &server));
     rdl_server_stop(server);
-    options.known.struct_size = offsetof(rdl_server_options, max_message);
-    options.known.max_message = 1; /* would be refused */
+    options.known.struct_size = offsetof(rdl_server_options, max_message_bytes);
+    options.known.max_message_bytes = 1; /* would be refused */
     CHECK_OK(rdl_server_start(&options.known, &server));
     rdl_server_stop(server);
 }
 
 static void start_up_names_the_missing(rank *me)
 {
-    start_server(me, (rdl_server_options){.timeout_ms = 100});
+    start_server(me, (rdl_server_options){.timeout_ns = 100 * MILLISECOND});
     if (me->index == 0) {
         CHECK_STATUS(dial_as(me, me->size, NULL), RDL_TIMEOUT);
         CHECK_ERROR_SAYS("ranks 1");
@@ -415,7 +417,7 @@ static void a_rank_aborts(rank *me)
 
 static void a_rank_dies(rank *me)
 {
-    begin(me, (rdl_server_options){.grace_ms = 50}, NULL);
+    begin(me, (rdl_server_options){.grace_ns = 50 * MILLISECOND}, NULL);
     meet(me);
     if (me->index == 1)
         kill_rank(1);
@@ -464,7 +466,7 @@ static void the_server_stops(rank *me)
 
 static void the_server_dies(rank *me)
 {
-    begin(me, (rdl_server_options){.grace_ms = 1}, NULL);
+    begin(me, (rdl_server_options){.grace_ns = MILLISECOND}, NULL);
     meet(me);
     if (me->index == 0)
         kill_rank(0);

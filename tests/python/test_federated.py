@@ -43,6 +43,11 @@ class Federated(Processes):
         self.assertRaises(roundel.InvalidArgumentError, Server, LOOPBACK, 2)
         self.assertRaisesRegex(ValueError, "2 names", Server, LOOPBACK, 2, rank_names=["a"])
         self.assertRaisesRegex(ValueError, "range", Server, LOOPBACK, 2**32 + 2, insecure=True)
+        for name in ("grace", "timeout", "handshake_timeout"):
+            with self.assertRaisesRegex(ValueError, f"`{name}` must be more than 0"):
+                Server(LOOPBACK, 2, insecure=True, **{name: 0})
+            with self.assertRaisesRegex(roundel.InvalidArgumentError, "at least 1 ms"):
+                Server(LOOPBACK, 2, insecure=True, **{name: 0.0005})
 
     def test_ctrl_c_ends_a_wait_for_another_site(self):
         with Server(LOOPBACK, 2, insecure=True) as server, ThreadPoolExecutor(1) as pool:

@@ -18,7 +18,16 @@ from roundel._arrays import HOST, Array
 from roundel._devices import KINDS, Device, device_at, synchronize_stream
 from roundel._errors import InvalidArgumentError, NotFoundError, UnsupportedError
 from roundel._foreign import for_stream, is_on_gpu
-from roundel._library import ask, call, encode, fetch, interruptibly, nanoseconds, size_t
+from roundel._library import (
+    ask,
+    call,
+    encode,
+    fetch,
+    interruptibly,
+    nanoseconds,
+    optional_time,
+    size_t,
+)
 from roundel.actors import _structures as c
 from roundel.actors._actor import Actor, Topic
 
@@ -91,13 +100,18 @@ class Runtime:
     _handle: c_void_p | None = None
 
     def __init__(
-        self, backend: str = "auto", ordinal: int = 0, *, lease: float = 0, idle: float = 0
+        self,
+        backend: str = "auto",
+        ordinal: int = 0,
+        *,
+        lease: float | None = None,
+        idle: float | None = None,
     ) -> None:
         options = c.RuntimeOptions(
             backend=_backend_number(backend),
             ordinal=ordinal,
-            lease_ns=nanoseconds(lease),
-            idle_ns=nanoseconds(idle),
+            lease_ns=optional_time("lease", lease),
+            idle_ns=optional_time("idle", idle),
         )
         self._sizes: dict[str, tuple[int, int]] = {}  # of each actor's state, and its messages
         self._lent: dict[tuple[int, int], object] = {}

@@ -146,11 +146,12 @@ static void *serve(void *argument)
     return NULL;
 }
 
-static int64_t duration_of(uint64_t milliseconds, int64_t fallback)
+static rdl_status set_time(const char *name, int64_t given, int64_t fallback, int64_t *time)
 {
-    if (milliseconds == 0)
-        return fallback;
-    return milliseconds > FOREVER / MILLISECOND ? FOREVER : (int64_t)milliseconds * MILLISECOND;
+    *time = given ? given : fallback;
+    REQUIRE(*time >= MILLISECOND, "the %s is %jd ns, but must be at least 1 ms", name,
+            (intmax_t)given);
+    return RDL_OK;
 }
 
 static rdl_status set_limits(rdl_server *s, const rdl_server_options *o)
@@ -158,10 +159,10 @@ static rdl_status set_limits(rdl_server *s, const rdl_server_options *o)
     s->size = o->world_size;
     REQUIRE(s->size >= 1 && s->size <= FEDERATED_MAX_RANKS,
             "the world size is %d, but must be from 1 to %d", s->size, FEDERATED_MAX_RANKS);
-    s->grace = duration_of(o->grace_ms, 30 * SECOND);
-    s->timeout = duration_of(o->timeout_ms, 1800 * SECOND);
-    s->handshake = duration_of(o->handshake_ms, 10 * SECOND);
-    s->max_payload = o->max_message ? o->max_message : 1 << 30;
+    TRY(set_time("grace", o->grace_ns, 30 * SECOND, &s->grace));
+    TRY(set_time("timeout", o->timeout_ns, 1800 * SECOND, &s->timeout));
+    TRY(set_time("handshake timeout", o->handshake_timeout_ns, 10 * SECOND, &s->handshake));
+    s->max_payload = o->max_message_bytes ? o->max_message_bytes : 1 << 30;
     s->max_connections = o->max_connections ? o->max_connections : 2 * s->size + 256;
     s->max_handshakes = o->max_handshakes ? o->max_handshakes : s->size + 128;
     REQUIRE(s->max_payload >= LEAST_PAYLOAD_LIMIT && s->max_payload <= MOST_PAYLOAD_LIMIT,

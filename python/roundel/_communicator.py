@@ -204,6 +204,7 @@ class Communicator(_core.Comm):
         self,
         least: int = 1,
         most: int | None = None,
+        *,
         identity: bytes | None = None,
         **settings: Setting,
     ) -> "Communicator | None":

@@ -175,7 +175,7 @@ class Actor(_Receiver):
     def activate(self) -> None:
         call("rdl_actor_activate", self._handle)
 
-    def deactivate(self, timeout: float | None = None) -> None:
+    def deactivate(self, *, timeout: float | None = None) -> None:
         """Returns once the handler no longer runs. Sends still fill the queues."""
         self._await("rdl_actor_deactivate", timeout=timeout)
 
@@ -187,7 +187,7 @@ class Actor(_Receiver):
         )
         return left.value
 
-    def destroy(self, timeout: float | None = None) -> None:
+    def destroy(self, *, timeout: float | None = None) -> None:
         """Terminates it without draining, and frees it and its name."""
         self._await("rdl_actor_destroy", timeout=timeout)
 

@@ -218,7 +218,7 @@ class Runtime:
         call("rdl_runtime_get_metrics", self._open(), byref(found := c.RuntimeMetrics()))
         return Metrics(*(getattr(found, field.name) for field in fields(Metrics)))
 
-    def checkpoint(self, path: str | os.PathLike[str], timeout: float | None = None) -> None:
+    def checkpoint(self, path: str | os.PathLike[str], *, timeout: float | None = None) -> None:
         """Saves every actor's state and queues as one cut, and replaces `path` atomically."""
         limit = c_int64(nanoseconds(timeout))
         interruptibly(lambda: call("rdl_runtime_checkpoint", self._open(), path, limit))
@@ -241,7 +241,7 @@ class Runtime:
         """Stops keeping alive an array that was sent by reference, and that no actor still uses."""
         self._lent.pop(self._locate(array)[0], None)
 
-    def close(self, timeout: float | None = SHUTDOWN_SECONDS) -> None:
+    def close(self, *, timeout: float | None = SHUTDOWN_SECONDS) -> None:
         """Stops every actor without draining it, and frees all that the runtime holds."""
         limit = c_int64(nanoseconds(timeout))
         handle, self._handle = self._handle, None

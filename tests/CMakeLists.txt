@@ -21,6 +21,6 @@ endfunction()
 set(on_four_hosts ${PROJECT_SOURCE_DIR}/bench/hosts.sh 4)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-foreach(folder reduce device algo unit actor fabric ranks cli hosts federated nccl vendor simulation trace starvation fuzz package python)
+foreach(folder reduce device algo unit actor fabric ranks cli hosts federated nccl vendor simulation trace starvation fuzz package python checks)
   add_subdirectory(${folder})
 endforeach()

@@ -5,7 +5,7 @@ endif()
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 
-foreach(check layers)
+foreach(check interface layers)
   roundel_add_test(checks.${check} ${Python3_EXECUTABLE} -B
                    ${CMAKE_CURRENT_SOURCE_DIR}/test_${check}.py)
   set_tests_properties(checks.${check} PROPERTIES ENVIRONMENT

@@ -4,7 +4,7 @@ import signal
 import struct
 from array import array
 
-from ranks import Processes, main, need_gpu
+from ranks import PATIENCE_S, Processes, main, need_gpu
 
 import roundel
 from roundel.actors import Runtime
@@ -38,6 +38,19 @@ RDL_HANDLER(serve, turn)
 }
 """
 ONWARD, IN_PLACE, FAIL, TOGETHER = 1, 2, 3, 4
+
+# Version 1, of actor "a" with the state 6, a reply of 6 with the tag 9, and a message of 2.
+OLD_CHECKPOINT = """
+52444c4143544f5201000000000000007001000000000000c9a580c9cfe47a8801000000000000000200000000000000
+000000000000000061000000000000000000000000000000000000000000000000000000000000000000000000000000
+000000000000000000000000000000000000000000000000080000000000000001000000000000000000000000000000
+020000000000000006000000000000000000000000000000000000000000000000000000000000000000000000000000
+000000000000000000000000000000000000000000000000000000000000000008000000000000000100000000000000
+020000000000000000000000000000000800000000000000000000000000000002000000000000000000000000000000
+000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000
+000000000000000009000000000000000100000000000000010000000000000000000000000000000800000009000000
+00000000080000000600000000000000
+"""
 
 
 def word(number):
@@ -130,6 +143,14 @@ class OnCpu(Processes):
         self.runtime.restore(path)
         actor.activate()
         self.assertEqual(actor.receive().data, word(7))
+
+    def test_a_checkpoint_of_the_first_release(self):
+        actor, path = self.launch(active=False), self.folder() / "saved"
+        path.write_bytes(bytes.fromhex(OLD_CHECKPOINT))
+        self.runtime.restore(path)
+        actor.activate()
+        replies = [actor.receive(timeout=PATIENCE_S) for _ in range(2)]
+        self.assertEqual([(r.data, r.tag) for r in replies], [(word(6), 9), (word(8), 0)])
 
     def test_errors(self):
         actor = self.launch()

@@ -33,6 +33,7 @@ rdl_status sized_write(void *theirs, const void *ours, size_t our_size, const ch
 {
     size_t size = 0;
     TRY(size_of(theirs, type, &size));
+    memset(theirs, 0, size);
     memcpy(theirs, ours, size < our_size ? size : our_size);
     memcpy(theirs, &size, sizeof size);
     return RDL_OK;

@@ -1,7 +1,6 @@
 /* Finding devices by kind and ordinal. */
-#include <string.h>
-
 #include "base/error.h"
+#include "base/sized.h"
 #include "device/backend.h"
 
 static const char *const kind_names[] = {"cpu", "cuda", "hip"};
@@ -50,11 +49,5 @@ rdl_status rdl_device_get(rdl_device_kind kind, int ordinal, rdl_device **device
 rdl_status rdl_device_get_info(const rdl_device *device, rdl_device_info *info)
 {
     REQUIRE(device && info, "rdl_device_get_info: `%s` is NULL", device ? "info" : "device");
-    size_t size = info->struct_size;
-    REQUIRE(size > sizeof info->struct_size,
-            "rdl_device_get_info: `struct_size` is %zu; set it to sizeof(rdl_device_info)", size);
-    /* The caller's structure may be that of an older or a newer header. */
-    memcpy(info, &device->info, size < sizeof *info ? size : sizeof *info);
-    info->struct_size = size;
-    return RDL_OK;
+    return sized_write(info, &device->info, sizeof *info, "rdl_device_info");
 }

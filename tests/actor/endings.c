@@ -132,6 +132,17 @@ ACTOR_TEST(endings_do_not_wait_for_a_handler_that_is_stuck)
     assert_ok(rdl_buffer_destroy(word));
 }
 
+ACTOR_TEST(refusals_spare_the_structures_of_a_newer_header)
+{
+    struct {
+        rdl_runtime_metrics known;
+        uint64_t newer;
+    } found = {{.struct_size = sizeof found}, UINT64_MAX};
+    assert_ok(rdl_runtime_get_metrics(runtime, &found.known));
+    assert_int_equal(found.known.struct_size, sizeof found);
+    assert_int_equal(found.newer, 0);
+}
+
 ACTOR_TEST(refusals_change_nothing)
 {
     static const struct {

@@ -11,18 +11,14 @@
 
 #include <roundel/roundel.h>
 
-#include "model.h"
-#include "text.h"
+#include "batch.h"
 
 enum {
     DEFAULT_STEPS = 2000,
-    BATCH = 32,
     STEPS_BETWEEN_LOOKS = 20,
     REPORTS = 10,
     MOST_RANKS = 4096
 };
-
-#define LEARNING_RATE 0.01f
 
 #define TRY(call)                                                                                  \
     do {                                                                                           \
@@ -83,14 +79,7 @@ static rdl_status catch_up(trainer *t)
 
 static rdl_status take_step(trainer *t)
 {
-    float loss = 0;
-    memset(&t->gradient, 0, sizeof t->gradient);
-    for (int i = 0; i < BATCH; i++) {
-        unsigned char example[CONTEXT + 1];
-        double place = (t->rank + random_fraction(&t->seed)) / t->ranks;
-        text_copy(&t->data, (size_t)(place * (double)t->data.size), example, sizeof example);
-        loss += model_learn(&t->now.weights, example, &t->gradient) / BATCH;
-    }
+    float loss = learn_batch(&t->now.weights, &t->data, t->rank, t->ranks, &t->seed, &t->gradient);
     TRY(rdl_all_reduce(t->comm, t->gradient.all, t->gradient.all, WEIGHT_COUNT, RDL_FLOAT32,
                        RDL_AVERAGE, NULL));
     float rate = LEARNING_RATE * (float)(t->steps - t->now.state.steps) / (float)t->steps;

@@ -11,18 +11,14 @@
 
 #include <roundel/roundel.h>
 
-#include "model.h"
-#include "text.h"
+#include "batch.h"
 
 enum {
     DEFAULT_STEPS = 2000,
     MOST_STEPS = 100000000,
-    BATCH = 32, /* examples a rank and step */
     REPORTS = 10,
     SAMPLE_BYTES = 72
 };
-
-#define LEARNING_RATE 0.01f
 
 typedef struct trainer {
     rdl_comm *comm;
@@ -73,18 +69,11 @@ static void share_input(trainer *t)
 /* Returns this rank's mean loss before the step. */
 static float take_step(trainer *t, float rate)
 {
-    float loss = 0;
-    memset(&t->gradient, 0, sizeof t->gradient);
-    for (int i = 0; i < BATCH; i++) {
-        unsigned char example[CONTEXT + 1];
-        double place = (t->rank + random_fraction(&t->seed)) / t->ranks;
-        text_copy(&t->data, (size_t)(place * (double)t->data.size), example, sizeof example);
-        loss += model_learn(&t->weights, example, &t->gradient);
-    }
+    float loss = learn_batch(&t->weights, &t->data, t->rank, t->ranks, &t->seed, &t->gradient);
     must(rdl_all_reduce(t->comm, t->gradient.all, t->gradient.all, WEIGHT_COUNT, RDL_FLOAT32,
                         RDL_AVERAGE, NULL));
     model_update(&t->weights, &t->gradient, &t->state, rate);
-    return loss / BATCH;
+    return loss;
 }
 
 static void report_loss(const trainer *t, int64_t step, double loss)

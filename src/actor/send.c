@@ -49,10 +49,7 @@ rdl_status actor_check_flow(actor *a)
 
 uint64_t runtime_tick(runtime *r, uint64_t seen)
 {
-    struct timespec wall;
-    (void)clock_gettime(CLOCK_REALTIME, &wall);
-    uint64_t least = (uint64_t)(wall.tv_sec * SECOND + wall.tv_nsec) >> COUNTER_BITS
-                                                                            << COUNTER_BITS;
+    uint64_t least = (uint64_t)clock_read(CLOCK_REALTIME) >> COUNTER_BITS << COUNTER_BITS;
     if (least <= seen)
         least = seen + 1;
     /* Relaxed: the clock orders its own values, and no other memory. */

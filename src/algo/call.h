@@ -3,7 +3,7 @@
 #ifndef ROUNDEL_ALGO_CALL_H
 #define ROUNDEL_ALGO_CALL_H
 
-#include <roundel/roundel.h>
+#include "reduce/reduce.h"
 
 enum {
     CALL_KINDS = RDL_RECV + 1
@@ -56,6 +56,12 @@ extern const call_traits call_kinds[CALL_KINDS];
 static inline bool call_is_message(const call *c)
 {
     return c->kind == RDL_SEND || c->kind == RDL_RECV;
+}
+
+/* The size of `count` elements of the call's type. */
+static inline size_t call_bytes(const call *c, size_t count)
+{
+    return count * reduce_types[c->type].size;
 }
 
 /* Whether the call is over as soon as it is noted. A barrier has no elements either, but is not. */

@@ -49,7 +49,7 @@ enum {
 
 static algorithm_choice fastest_on_one_host(const algorithm_context *context, const call *c)
 {
-    size_t bytes = c->count * reduce_types[c->type].size;
+    size_t bytes = call_bytes(c, c->count);
     size_t size = (size_t)context->size;
     if (size > MOST_RANKS_FOR_DIRECT && bytes <= MOST_BYTES_FOR_TREE)
         return ALGORITHM_TREE;

@@ -27,9 +27,7 @@ struct timespec clock_timespec(int64_t duration)
 
 int64_t clock_now(void)
 {
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
+    return clock_read(CLOCK_MONOTONIC);
 }
 
 int64_t clock_deadline(int64_t duration)

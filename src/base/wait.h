@@ -13,6 +13,13 @@
 #define SECOND INT64_C(1000000000)
 #define FOREVER INT64_MAX
 
+static inline int64_t clock_read(clockid_t clock)
+{
+    struct timespec now = {0, 0};
+    (void)clock_gettime(clock, &now);
+    return now.tv_sec * SECOND + now.tv_nsec;
+}
+
 /* Monotonic nanoseconds. */
 int64_t clock_now(void);
 

@@ -65,11 +65,8 @@ rdl_status batch_wait(batch *b, executor *const *executors, size_t count)
 
 rdl_status batch_run_alone(executor *x, task *t)
 {
-    batch b; /* its text is long, and only written on failure */
-    atomic_init(&b.open, 1);
-    atomic_init(&b.status, RDL_OK);
-    t->batch = &b;
-    t->next = NULL;
+    batch b;
+    batch_of_one(&b, t);
     x->ops->submit(x, t);
     rdl_status status = batch_wait(&b, &x, 1);
     t->batch = NULL;

@@ -81,6 +81,15 @@ typedef struct executor_space {
     size_t local_bytes;
 } executor_space;
 
+/* Makes `t` the batch's only task. The text is long, and is written only on failure. */
+static inline void batch_of_one(batch *b, task *t)
+{
+    atomic_init(&b->open, 1);
+    atomic_init(&b->status, RDL_OK);
+    t->batch = b;
+    t->next = NULL;
+}
+
 /* Keeps `status` and the calling thread's error text, if this is the batch's first error. */
 void batch_fail(batch *b, rdl_status status);
 

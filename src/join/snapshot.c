@@ -133,13 +133,6 @@ static rdl_status take_rank(const taking *t, const member *m, const ledger *l)
     return RDL_OK;
 }
 
-static int64_t read_clock(clockid_t clock)
-{
-    struct timespec now = {0, 0};
-    (void)clock_gettime(clock, &now);
-    return now.tv_sec * SECOND + now.tv_nsec;
-}
-
 rdl_status snapshot_take(archive *a, const roster_page *page, size_t bytes, size_t room)
 {
     uint64_t layout = bytes < sizeof *page ? 0 : atomic_load(&page->layout);
@@ -151,8 +144,8 @@ rdl_status snapshot_take(archive *a, const roster_page *page, size_t bytes, size
             "it uses another version of Roundel");
     size_t depth = room / (size_t)seats / (2 * sizeof(snapshot_call));
     depth = depth < FEWEST_CALLS ? FEWEST_CALLS : depth < JOURNAL_ENTRIES ? depth : JOURNAL_ENTRIES;
-    taking t = {a, page, depth, process_namespace(), read_clock(CLOCK_REALTIME), 0};
-    t.since_1970 = (t.now - read_clock(CLOCK_MONOTONIC)) & ~(int64_t)LEDGER_EXACT;
+    taking t = {a, page, depth, process_namespace(), clock_read(CLOCK_REALTIME), 0};
+    t.since_1970 = (t.now - clock_read(CLOCK_MONOTONIC)) & ~(int64_t)LEDGER_EXACT;
     const ledger *ledgers = (const void *)((const char *)page + ledger_offset(seats));
     for (int seat = 0; seat < seats; seat++)
         if (atomic_load(&ledgers[seat].is_open))

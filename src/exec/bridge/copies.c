@@ -64,7 +64,7 @@ static rdl_status prepare_collective(bridge *b, passage *p, job **made)
 
 static size_t message_bytes(const call *c)
 {
-    return c->count * reduce_types[c->type].size;
+    return call_bytes(c, c->count);
 }
 
 static size_t message_room(const call *c)

@@ -7,28 +7,25 @@
 /* A task's `pieces_done` once its whole buffer is out on loan. */
 #define LENT SIZE_MAX
 
-static size_t bytes_of(const call *c)
-{
-    return c->count * reduce_types[c->type].size;
-}
-
 static size_t piece_bytes(const host *h, const task *t)
 {
-    size_t left = bytes_of(&t->call) - t->pieces_done * h->slot;
+    size_t left = call_bytes(&t->call, t->call.count) - t->pieces_done * h->slot;
     return left < h->slot ? left : h->slot;
 }
 
 static outcome finish_piece(host *h, task *t)
 {
     host_count_move(h);
-    return ++t->pieces_done * h->slot < bytes_of(&t->call) ? TASK_PAUSED : TASK_DONE;
+    return ++t->pieces_done * h->slot < call_bytes(&t->call, t->call.count) ? TASK_PAUSED
+                                                                            : TASK_DONE;
 }
 
 static outcome send_far(host *h, task *t)
 {
     const call *c = &t->call;
     if (t->pieces_done == 0) {
-        stream_header header = {.signature = c->type, .scalar = c->count, .bytes = bytes_of(c)};
+        stream_header header = {
+            .signature = c->type, .scalar = c->count, .bytes = call_bytes(c, c->count)};
         outcome posted = far_post(h, t, c->root, LANE_MESSAGES, header, c->send, true);
         if (posted != TASK_DONE)
             return posted;
@@ -50,8 +47,8 @@ outcome send_advance(host *h, task *t)
         return task_block(t, c->root);
     link_header header = {.signature = c->type, .scalar = c->count};
     if (t->pieces_done == 0) {
-        loan whole = loan_of(c->send, bytes_of(c));
-        header.place = loan_place(&whole, p->local, c->send, bytes_of(c));
+        loan whole = loan_of(c->send, call_bytes(c, c->count));
+        header.place = loan_place(&whole, p->local, c->send, call_bytes(c, c->count));
     }
     size_t bytes = header.place ? 0 : piece_bytes(h, t);
     if (bytes > 0)
@@ -103,11 +100,11 @@ outcome receive_advance(host *h, task *t)
     if (!ends_agree(h, (journal_end){c->root, (rdl_type)m->header.signature, m->header.scalar}, c))
         return TASK_FAILED;
     bool lent = m->header.place != 0;
-    size_t bytes = lent ? bytes_of(c) : piece_bytes(h, t);
+    size_t bytes = lent ? call_bytes(c, c->count) : piece_bytes(h, t);
     const char *payload = parcel_open(h, c->root, m, bytes);
     if (payload && bytes > 0)
         host_copy(h, c->recv + t->pieces_done * h->slot, payload, bytes,
-                  bytes_of(c) > h->streaming_bytes);
+                  call_bytes(c, c->count) > h->streaming_bytes);
     if (!parcel_close(h))
         return TASK_FAILED;
     link_release(link, false);
@@ -120,6 +117,6 @@ outcome message_to_self(host *h, const task *send, const task *receive)
     if (!ends_agree(h, (journal_end){c->root, c->type, c->count}, &receive->call))
         return TASK_FAILED;
     if (c->count > 0)
-        memmove(receive->call.recv, c->send, bytes_of(c));
+        memmove(receive->call.recv, c->send, call_bytes(c, c->count));
     return TASK_DONE;
 }

@@ -196,11 +196,8 @@ static void drain(client *c)
 
 static rdl_status run(executor *x, task *t)
 {
-    batch alone; /* its text is long, and only written on failure */
-    atomic_init(&alone.open, 1);
-    atomic_init(&alone.status, RDL_OK);
-    t->batch = &alone;
-    t->next = NULL;
+    batch alone;
+    batch_of_one(&alone, t);
     atomic_fetch_add(&x->drivers, 1);
     submit(x, t);
     drain((client *)x);

@@ -41,11 +41,6 @@ static size_t least(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-static size_t bytes_of(const plan *p, size_t count)
-{
-    return count * reduce_types[p->call->type].size;
-}
-
 static bool gathers(const plan *p)
 {
     return p->method == METHOD_ALL_GATHER || p->method == METHOD_ALL_GATHER_V;
@@ -70,9 +65,10 @@ static vector vector_with(const plan *p, size_t length, size_t first, size_t cou
 {
     const call *c = p->call;
     if (count == 0 || !call_uses(c, call_kinds[c->kind].recv, p->roster->rank))
-        return (vector){.bytes = bytes_of(p, length)};
-    return (vector){bytes_of(p, length),
-                    {bytes_of(p, first), bytes_of(p, count), c->recv + bytes_of(p, place)}};
+        return (vector){.bytes = call_bytes(p->call, length)};
+    return (vector){call_bytes(p->call, length),
+                    {call_bytes(p->call, first), call_bytes(p->call, count),
+                     c->recv + call_bytes(p->call, place)}};
 }
 
 /* The table has each rank's count for every other. A rank's vector is its blocks end to end. */
@@ -153,10 +149,10 @@ static rdl_status copy_own_vector(plan *p)
     TRY(make_scratch(p, p->vectors[p->roster->rank].bytes));
     char *to = p->scratch;
     for (int peer = 0; peer < p->roster->size; peer++) {
-        size_t bytes = bytes_of(p, c->send_counts ? c->send_counts[peer] : c->count);
+        size_t bytes = call_bytes(p->call, c->send_counts ? c->send_counts[peer] : c->count);
         size_t first = c->send_counts ? c->send_offsets[peer] : call_block_start(c, peer);
         if (bytes > 0)
-            memcpy(to, c->send + bytes_of(p, first), bytes);
+            memcpy(to, c->send + call_bytes(p->call, first), bytes);
         to += bytes;
     }
     p->own = p->scratch;
@@ -248,8 +244,8 @@ static void reduce_piece(const plan *p)
     int size = p->roster->size;
     window w = kept_of_piece(p, p->vectors);
     if (w.bytes > 0)
-        p->unit->run(&(reduce_job){c->type, c->op, size, size, p->sources, w.bytes / bytes_of(p, 1),
-                                   .result = w.to});
+        p->unit->run(&(reduce_job){c->type, c->op, size, size, p->sources,
+                                   w.bytes / call_bytes(p->call, 1), .result = w.to});
 }
 
 rdl_status plan_continue(plan *p, bool *done)

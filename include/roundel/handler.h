@@ -1,5 +1,5 @@
 /* What an actor's handler is written with. One source builds as C for the cpu back end, and as a
- * kernel under `nvcc -x cu` or NVRTC.
+ * kernel under `nvcc -x cu`, NVRTC, `hipcc --genco` or hiprtc.
  *
  *     RDL_HANDLER(count, turn)
  *     {
@@ -40,7 +40,9 @@ typedef struct rdl_turn {
     uint32_t message_bytes;
 } rdl_turn;
 
-#ifdef __CUDACC__
+#if defined(__HIP__)
+#define RDL_INLINE static inline __attribute__((device, always_inline))
+#elif defined(__CUDACC__)
 #define RDL_INLINE static __device__ __forceinline__
 #else
 #define RDL_INLINE static inline /* for your own helper functions too */
@@ -52,7 +54,7 @@ RDL_INLINE bool rdl_turn_leads(const rdl_turn *turn)
     return (turn->thread | turn->block) == 0;
 }
 
-#ifdef __CUDACC__
+#if defined(__CUDACC__) || defined(__HIP__)
 #include <roundel/engine/kernel.h>
 #else
 

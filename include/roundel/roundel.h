@@ -156,7 +156,7 @@ typedef enum rdl_device_kind {
 /* Devices belong to the library and last as long as the process. */
 typedef struct rdl_device rdl_device;
 
-/* The device's own stream handle: a cudaStream_t on CUDA. NULL is the default stream. */
+/* The device's own stream handle: a cudaStream_t or a hipStream_t. NULL is the default stream. */
 typedef void *rdl_stream;
 
 typedef struct rdl_device_info {

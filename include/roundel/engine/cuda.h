@@ -1,4 +1,4 @@
-/* The engine's platform on NVIDIA GPUs; seat.h lists its parts. No other file names a vendor's
+/* The engine's platform on NVIDIA GPUs; seat.h lists its parts. Only a platform names a vendor's
  * instruction, or knows of warps. */
 #ifndef ROUNDEL_ENGINE_CUDA_H
 #define ROUNDEL_ENGINE_CUDA_H
@@ -8,6 +8,9 @@
 #define RDL_TURN_FUNCTION RDL_INLINE
 #define RDL_STEP RDL_INLINE
 #define RDL_UNROLL _Pragma("unroll")
+#define RDL_KERNEL __global__
+#define RDL_BLOCK_MEMORY __shared__
+#define RDL_BLOCK_INDEX blockIdx.x
 
 enum {
     RDL_LOADS_IN_FLIGHT = 8,

@@ -1,6 +1,6 @@
 /* One thread's part in a kernel. On a GPU all of it stays in registers.
  *
- * The engine is one source, in what C and C++ have in common. A platform (cuda.h here, and the
+ * The engine is one source, in what C and C++ have in common. A platform (cuda.h, hip.h, and the
  * library's own for cpu) includes this file, and defines what the rest is written with:
  *
  *     rdl_load, rdl_store             a word that the host or another block uses too

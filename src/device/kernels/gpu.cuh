@@ -4,10 +4,10 @@
 #define ROUNDEL_DEVICE_KERNELS_GPU_CUH
 
 #ifdef __HIP__
-#include <hip/hip_runtime.h>
+#include "device/kernels/amdgcn.cuh"
 #endif
 
-/* After HIP's header, whose qualifiers it uses. */
+/* After the qualifiers that it uses. */
 #include "device/kernels/entries.h"
 
 #define GPU_INLINE static inline __device__ __attribute__((always_inline))
@@ -19,17 +19,20 @@ template <class T> GPU_INLINE T *global(uint64_t address)
 
 #ifdef __HIP__
 
-#define GPU_KERNEL(threads, blocks) extern "C" __global__ void __launch_bounds__(threads)
+#define GPU_KERNEL(threads, blocks) extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, threads))) void
 #define GPU_PARAMETER const
+
+/* It says that the address is global, which the compiler cannot tell from an integer. */
+typedef __attribute__((address_space(1), may_alias)) uint4 global_vector;
 
 GPU_INLINE uint4 load_vector(uint64_t address)
 {
-    return *global<const uint4>(address);
+    return *(const global_vector *)address;
 }
 
 GPU_INLINE void store_vector(uint64_t address, uint4 v)
 {
-    *global<uint4>(address) = v;
+    *(global_vector *)address = v;
 }
 
 GPU_INLINE uint64_t load_acquire(uint64_t address)
@@ -44,6 +47,7 @@ GPU_INLINE float float_from_half(uint32_t bits)
 
 GPU_INLINE uint32_t half_from_float(float value)
 {
+    asm("" : "+v"(value)); /* or a product and this rounding become one instruction */
     return __builtin_bit_cast(uint16_t, (_Float16)value);
 }
 

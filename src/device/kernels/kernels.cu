@@ -1,6 +1,10 @@
-/* Every GPU kernel of the collectives: the one file that nvcc or hipcc compiles. */
+/* Every GPU kernel of the collectives: the one file that nvcc or clang compiles. */
 #include "device/kernels/lane.cuh"
 #include "device/kernels/team.cuh"
+
+#ifdef __HIP__
+#include "device/kernels/signal.cuh"
+#endif
 
 /* The start of a team_args or an exchange_args. Nothing reads past the members in use. */
 template <size_t Bytes> struct leading_bytes {

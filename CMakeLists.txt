@@ -6,6 +6,7 @@ list(JOIN version_parts . version)
 project(roundel VERSION ${version} LANGUAGES C)
 
 option(ROUNDEL_CUDA "Build the CUDA kernels if nvcc is found" ON)
+option(ROUNDEL_HIP "Build the kernels for AMD GPUs if a compiler is found" ON)
 option(ROUNDEL_NETWORK "Build the network transports if OpenSSL is found" ON)
 option(ROUNDEL_PYTHON "Build the Python package if Python's headers are found" ON)
 option(ROUNDEL_TESTS "Build the tests (needs cmocka)" OFF)
@@ -45,6 +46,8 @@ endif()
 if(NOT TARGET OpenSSL::SSL)
   message(STATUS "Building without OpenSSL 3: all ranks must be on one host")
 endif()
+
+include(cmake/HipCompiler.cmake)
 
 add_subdirectory(src)
 add_subdirectory(cli)

@@ -1,5 +1,7 @@
 roundel_layer(device buffer.c prepare.c registry.c stream.c cpu/device.c cpu/event.c cpu/exchange.c
-              cpu/memory.c cpu/stream.c cpu/team.c)
+              cpu/memory.c cpu/stream.c cpu/team.c gpu/code.c gpu/entries.c gpu/pin.c gpu/start.c)
+
+include(hip/hip.cmake)
 
 include(${PROJECT_SOURCE_DIR}/cmake/FindNvcc.cmake)
 

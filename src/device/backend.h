@@ -17,5 +17,6 @@ typedef struct device_list {
 /* Each looks for its devices the first time, without making a context. The list never changes. */
 const device_list *cpu_devices(void);
 const device_list *cuda_devices(void);
+const device_list *hip_devices(void);
 
 #endif

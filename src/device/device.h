@@ -51,7 +51,8 @@ enum {
 };
 
 typedef struct device_stream_state {
-    uint64_t id;       /* differs between streams, also when a handle is used again */
+    /* Differs between streams, also when a handle is used again. On hip it differs each time. */
+    uint64_t id;
     uint64_t capture;  /* not 0 while the stream is captured into a graph, and unique to that */
     bool thread_bound; /* the handle means another stream on another thread */
 } device_stream_state;

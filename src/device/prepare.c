@@ -1,7 +1,8 @@
-/* What the kernels ask of a GPU, as their compiler reported it when this library was built. */
+/* What the kernels ask of a GPU, as nvcc reported it, or as AMD's code objects state it. */
 #include <string.h>
 
 #include "base/error.h"
+#include "device/hip/code_objects.h"
 #include "kernel_figures.h"
 
 typedef struct kernel_figures {
@@ -25,19 +26,29 @@ EACH_KERNEL_ARCHITECTURE(CHECK_FIGURES)
 static const kernel_figures figures[] = {
     EACH_KERNEL_ARCHITECTURE(FIGURES_ROW){NULL, DEFAULT_SHARED_BYTES, DEFAULT_STACK_BYTES}};
 
+static kernel_figures figures_for(const char *architecture)
+{
+    const kernel_figures *row = figures;
+    while (row->architecture && strcmp(row->architecture, architecture) != 0)
+        row++;
+    kernel_figures found = *row;
+    const char *image = hip_code_object(architecture);
+    if (image)
+        hip_code_object_needs(image, &found.shared_bytes, &found.stack_bytes);
+    return found;
+}
+
 rdl_status rdl_device_prepare(const char *architecture, size_t shared_memory_bytes,
                               size_t *max_stack_bytes)
 {
     REQUIRE(architecture, "rdl_device_prepare: `architecture` is NULL");
-    const kernel_figures *found = figures;
-    while (found->architecture && strcmp(found->architecture, architecture) != 0)
-        found++;
-    if (shared_memory_bytes < found->shared_bytes)
+    kernel_figures found = figures_for(architecture);
+    if (shared_memory_bytes < found.shared_bytes)
         return error_set(RDL_SYSTEM_ERROR,
                          "the kernels for %s need %zu bytes of shared memory a block, and the "
                          "budget is %zu",
-                         architecture, found->shared_bytes, shared_memory_bytes);
+                         architecture, found.shared_bytes, shared_memory_bytes);
     if (max_stack_bytes)
-        *max_stack_bytes = found->stack_bytes;
+        *max_stack_bytes = found.stack_bytes;
     return RDL_OK;
 }

@@ -7,7 +7,6 @@ static const char *const kind_names[] = {"cpu", "cuda", "hip"};
 
 static const device_list *devices_of(rdl_device_kind kind)
 {
-    static const device_list no_hip = {.absence = "this build has no HIP back end"};
     static const device_list unknown = {.absence = "there is no such kind of device"};
     switch (kind) {
     case RDL_DEVICE_CPU:
@@ -15,7 +14,7 @@ static const device_list *devices_of(rdl_device_kind kind)
     case RDL_DEVICE_CUDA:
         return cuda_devices();
     case RDL_DEVICE_HIP:
-        return &no_hip;
+        return hip_devices();
     }
     return &unknown;
 }

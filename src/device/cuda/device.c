@@ -17,8 +17,9 @@ static rdl_status furnish(cuda_gpu *gpu)
 }
 
 /* Each step keeps what it made, so a later attempt goes on from where this one failed. */
-static rdl_status activate_locked(cuda_gpu *gpu)
+static rdl_status activate_locked(rdl_device *device)
 {
+    cuda_gpu *gpu = cuda_gpu_of(device);
     const rdl_device_info *info = &gpu->device.info;
     if (info->capability_major < OLDEST_CAPABILITY)
         return error_set(RDL_UNSUPPORTED, "cuda device %d (%s) is %s, and the kernels need sm_%d0",
@@ -35,16 +36,7 @@ static rdl_status activate_locked(cuda_gpu *gpu)
 
 static rdl_status activate(rdl_device *device)
 {
-    cuda_gpu *gpu = cuda_gpu_of(device);
-    /* Acquire and release hand the GPU's fields to threads that skip the lock. */
-    if (atomic_load_explicit(&gpu->active, memory_order_acquire))
-        return RDL_OK;
-    (void)pthread_mutex_lock(&gpu->activation);
-    bool active = atomic_load_explicit(&gpu->active, memory_order_relaxed);
-    rdl_status status = active ? RDL_OK : activate_locked(gpu);
-    atomic_store_explicit(&gpu->active, status == RDL_OK, memory_order_release);
-    (void)pthread_mutex_unlock(&gpu->activation);
-    return status;
+    return gpu_activate(&cuda_gpu_of(device)->activation, activate_locked, device);
 }
 
 static rdl_status as_current(rdl_device *device, rdl_status (*work)(void *), void *argument)
@@ -138,7 +130,7 @@ static CUresult identify(cuda_gpu *gpu, int ordinal)
     memcpy(gpu->device.uuid, uuid.bytes, sizeof gpu->device.uuid);
     read_attributes(gpu);
     gpu->device.ops = &ops;
-    (void)pthread_mutex_init(&gpu->activation, NULL);
+    (void)pthread_mutex_init(&gpu->activation.lock, NULL);
     return CUDA_SUCCESS;
 }
 

@@ -2,9 +2,9 @@
 
 #include <dlfcn.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "base/error.h"
+#include "device/gpu/common.h"
 
 /* The extra level lets cuda.h's renaming happen first. */
 #define QUOTE(name) #name
@@ -12,22 +12,7 @@
 
 cuda_driver cuda;
 
-static const struct {
-    const char *name;
-    size_t offset;
-} symbols[] = {EACH_DRIVER_FUNCTION(SYMBOL_ROW)};
-
-/* Returns the name of a function that the library lacks, or NULL. */
-static const char *find_functions(void *library)
-{
-    for (size_t i = 0; i < sizeof symbols / sizeof symbols[0]; i++) {
-        void *function = dlsym(library, symbols[i].name);
-        if (!function)
-            return symbols[i].name;
-        memcpy((char *)&cuda + symbols[i].offset, &function, sizeof function);
-    }
-    return NULL;
-}
+static const gpu_symbol symbols[] = {EACH_DRIVER_FUNCTION(SYMBOL_ROW)};
 
 static bool start_driver(char *absence, size_t capacity)
 {
@@ -57,7 +42,8 @@ bool cuda_open_driver(char *absence, size_t capacity)
         (void)snprintf(absence, capacity, "there is no NVIDIA driver (%s)", dlerror());
         return false;
     }
-    const char *missing = find_functions(library);
+    const char *missing =
+        gpu_find_functions(library, symbols, sizeof symbols / sizeof *symbols, &cuda);
     if (missing) {
         (void)snprintf(absence, capacity, "the NVIDIA driver is too old: it lacks %s", missing);
         (void)dlclose(library);

@@ -4,37 +4,17 @@
 #ifndef ROUNDEL_DEVICE_CUDA_GPU_H
 #define ROUNDEL_DEVICE_CUDA_GPU_H
 
-#include <pthread.h>
-#include <stdatomic.h>
-
 #include "device/cuda/driver.h"
-#include "device/device.h"
-#include "device/kernels/entries.h"
-
-#define ENTRY_INDEX(name, ...) ENTRY_##name,
-enum {
-    EACH_TEAM_ENTRY(ENTRY_INDEX) TEAM_ENTRIES
-};
-enum {
-    EACH_EXCHANGE_ENTRY(ENTRY_INDEX) EXCHANGE_ENTRIES
-};
-#undef ENTRY_INDEX
-
-typedef struct cuda_kernel {
-    CUfunction function;
-    uint32_t resident_blocks; /* how many the whole GPU holds at once */
-} cuda_kernel;
+#include "device/gpu/common.h"
 
 typedef struct cuda_gpu {
     rdl_device device; /* first, so that a device's address is its GPU's */
     CUdevice handle;
-    pthread_mutex_t activation;
-    atomic_bool active; /* the rest is complete, and constant */
+    gpu_activation activation;
     CUcontext context;
     CUmodule module;
     CUstream own_stream; /* for copy_now() */
-    cuda_kernel team_kernels[TEAM_ENTRIES];
-    cuda_kernel exchange_kernels[EXCHANGE_ENTRIES];
+    gpu_entry entries[GPU_ENTRIES];
 } cuda_gpu;
 
 static inline cuda_gpu *cuda_gpu_of(rdl_device *device)

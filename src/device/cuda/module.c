@@ -11,8 +11,7 @@
 struct device_kernel {
     CUmodule module;
     CUfunction function;
-    int max_threads;
-    int max_shared_bytes; /* beyond what the kernel declares itself */
+    gpu_limits most;
 };
 
 typedef struct fatbin_header {
@@ -22,11 +21,6 @@ typedef struct fatbin_header {
     uint64_t body_bytes;
 } fatbin_header;
 
-static bool lies_within(uint64_t offset, uint64_t length, size_t bytes)
-{
-    return offset <= bytes && length <= bytes - offset;
-}
-
 /* The driver takes no size, and would read past the end of an image that was cut short. */
 static bool is_whole(const void *image, size_t bytes)
 {
@@ -35,11 +29,10 @@ static bool is_whole(const void *image, size_t bytes)
     memcpy(&elf, image, bytes < sizeof elf ? bytes : sizeof elf);
     memcpy(&fatbin, &elf, sizeof fatbin);
     if (memcmp(elf.e_ident, ELFMAG, SELFMAG) == 0)
-        return bytes >= sizeof elf &&
-               lies_within(elf.e_shoff, (uint64_t)elf.e_shnum * elf.e_shentsize, bytes) &&
-               lies_within(elf.e_phoff, (uint64_t)elf.e_phnum * elf.e_phentsize, bytes);
+        return gpu_elf_is_whole(image, bytes);
     if (fatbin.magic == FATBIN_MAGIC)
-        return bytes >= sizeof fatbin && lies_within(fatbin.header_bytes, fatbin.body_bytes, bytes);
+        return bytes >= sizeof fatbin &&
+               gpu_lies_within(fatbin.header_bytes, fatbin.body_bytes, bytes);
     return true;
 }
 
@@ -48,18 +41,18 @@ static CUresult read_limits(const cuda_gpu *gpu, device_kernel *kernel)
     int declared = 0;
     int most = 0;
     CUresult result = cuda.cuFuncGetAttribute(
-        &kernel->max_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel->function);
+        &kernel->most.threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, kernel->function);
     if (result == CUDA_SUCCESS)
         result = cuda.cuFuncGetAttribute(&declared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES,
                                          kernel->function);
     if (result == CUDA_SUCCESS)
         result = cuda.cuDeviceGetAttribute(
             &most, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, gpu->handle);
-    kernel->max_shared_bytes = most - declared;
+    kernel->most.shared_bytes = most - declared;
     if (result == CUDA_SUCCESS)
         result = cuda.cuFuncSetAttribute(kernel->function,
                                          CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-                                         kernel->max_shared_bytes);
+                                         kernel->most.shared_bytes);
     return result;
 }
 
@@ -118,18 +111,10 @@ static rdl_status occupancy(rdl_device *device, const device_kernel *kernel, dev
 rdl_status cuda_kernel_fit(rdl_device *device, const device_kernel *kernel, device_shape shape,
                            uint32_t *blocks)
 {
-    REQUIRE(shape.threads <= (uint32_t)kernel->max_threads,
-            "a block of %u threads is impossible: this kernel's registers allow %d", shape.threads,
-            kernel->max_threads);
-    REQUIRE(shape.shared_bytes <= (uint32_t)kernel->max_shared_bytes,
-            "a block needs %u bytes of shared memory, and the GPU allows %d", shape.shared_bytes,
-            kernel->max_shared_bytes);
+    TRY(gpu_check_shape(kernel->most, shape));
     int each = 0;
     TRY(occupancy(device, kernel, shape, &each));
-    REQUIRE(each > 0, "no block of %u threads and %u bytes of shared memory fits on the GPU",
-            shape.threads, shape.shared_bytes);
-    *blocks = (uint32_t)(each * device->info.multiprocessors);
-    return RDL_OK;
+    return gpu_count_blocks(device, shape, each, blocks);
 }
 
 rdl_status cuda_kernel_launch(rdl_device *device, const device_kernel *kernel, device_shape shape,

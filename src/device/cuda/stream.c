@@ -107,35 +107,14 @@ rdl_status cuda_event_query(rdl_device *device, device_event *event, bool *passe
                 "query an event");
 }
 
-static bool is_pinned(rdl_device *device, uint64_t pointer, uint64_t *address)
-{
-    device_pointer where;
-    cuda_locate(device, (const void *)pointer, &where);
-    *address = where.address;
-    return where.kind == DEVICE_MEMORY_PINNED;
-}
-
-/* The driver would make a copy from host to host itself, once it has waited for the stream. */
-static rdl_status copy_by_kernel(rdl_device *device, team_operands ends, size_t bytes,
-                                 rdl_stream stream)
-{
-    team_args broadcast = {.length = bytes,
-                           .work = TEAM_COPY,
-                           .from = TEAM_ROOT,
-                           .to = TEAM_ALL,
-                           .ranks = 1,
-                           .members = {{.operands = ends}}};
-    return cuda_launch_team(device, &broadcast, stream);
-}
-
 rdl_status cuda_copy(rdl_device *device, uint64_t to, uint64_t from, size_t bytes,
                      rdl_stream stream)
 {
     if (bytes == 0)
         return RDL_OK;
-    team_operands ends = {0};
-    if (is_pinned(device, to, &ends.output) && is_pinned(device, from, &ends.input))
-        return copy_by_kernel(device, ends, bytes, stream);
+    rdl_status status = RDL_OK;
+    if (gpu_copy_pinned(device, to, from, bytes, stream, &status))
+        return status;
     CUDA_RETURN(cuda_enter(device), cuda.cuMemcpyAsync(to, from, bytes, stream), "enqueue a copy");
 }
 

@@ -19,7 +19,8 @@ template <class T> GPU_INLINE T *global(uint64_t address)
 
 #ifdef __HIP__
 
-#define GPU_KERNEL(threads, blocks) extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, threads))) void
+#define GPU_KERNEL(threads, blocks)                                                                \
+    extern "C" __attribute__((global, amdgpu_flat_work_group_size(1, threads))) void
 #define GPU_PARAMETER const
 
 /* It says that the address is global, which the compiler cannot tell from an integer. */

@@ -1,0 +1,45 @@
+# Looks for ROCm's clang, unless ROUNDEL_HIP_COMPILER names another, such as clang-19. Sets
+# HIP_ARCHITECTURES to those that get kernels, or else HIP_ABSENCE to the reason why none does.
+
+set(ROUNDEL_HIP_ARCHITECTURES "gfx906;gfx90a;gfx942" CACHE STRING
+    "The AMD GPUs to make machine code for. No others can be used.")
+
+set(HIP_ARCHITECTURES "")
+if(NOT ROUNDEL_HIP)
+  set(HIP_ABSENCE "it was configured with ROUNDEL_HIP=OFF")
+else()
+  find_program(ROUNDEL_HIP_COMPILER amdclang HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES bin)
+  set(HIP_ABSENCE "ROCm's amdclang was not found, and ROUNDEL_HIP_COMPILER named no other clang")
+endif()
+
+# Version 4 of code objects loads on every ROCm since 4.1.
+set(hip_options -x hip --cuda-device-only -nogpuinc -nogpulib -mcode-object-version=4 -std=c++17
+                -O3 -fno-strict-aliasing -Wall -I${PROJECT_SOURCE_DIR}/include)
+if(ROUNDEL_WERROR)
+  list(APPEND hip_options -Werror)
+endif()
+
+if(ROUNDEL_HIP AND ROUNDEL_HIP_COMPILER)
+  # An older compiler does not know the newest GPUs.
+  foreach(architecture IN LISTS ROUNDEL_HIP_ARCHITECTURES)
+    execute_process(COMMAND ${ROUNDEL_HIP_COMPILER} ${hip_options} --offload-arch=${architecture}
+                            --no-gpu-bundle-output /dev/null -o ${PROJECT_BINARY_DIR}/probe.hsaco
+                    RESULT_VARIABLE failure ERROR_VARIABLE reason)
+    if(failure)
+      message(WARNING "${ROUNDEL_HIP_COMPILER} makes no code for ${architecture}: ${failure}\n${reason}")
+    else()
+      list(APPEND HIP_ARCHITECTURES ${architecture})
+    endif()
+  endforeach()
+  set(HIP_ABSENCE "its compiler could make code for none of ROUNDEL_HIP_ARCHITECTURES")
+endif()
+
+function(roundel_compile_hip output source)
+  cmake_parse_arguments(given "" "" "OPTIONS;DEPENDS" ${ARGN})
+  file(GLOB_RECURSE headers ${PROJECT_SOURCE_DIR}/include/*.h)
+  add_custom_command(
+    OUTPUT ${output}
+    COMMAND ${ROUNDEL_HIP_COMPILER} ${hip_options} ${given_OPTIONS} ${source} -o ${output}
+    DEPENDS ${source} ${headers} ${given_DEPENDS}
+    VERBATIM)
+endfunction()

@@ -28,16 +28,16 @@ enum {
 };
 
 static const char *const help[] = {
-    "usage: roundel bench actors [--device auto|cpu|cuda] [--time TIME] [--json]\n"
+    "usage: roundel bench actors [--device auto|cpu|cuda|hip] [--time TIME] [--json]\n"
     "\n"
-    "Times actors, each row for TIME (200ms), beside what they replace: on a GPU a launch and its\n"
+    "Times actors, each row for TIME (200ms), beside what they replace: on cuda a launch and its\n"
     "synchronize, and on cpu one cache line that two threads pass back and forth.\n",
     NULL};
 
 typedef struct bench {
     rdl_runtime *runtime;
     rdl_device *device;
-    bool on_gpu;
+    rdl_device_kind kind;
     cuda_gpu gpu;
     rdl_stream stream;
     samples row;
@@ -309,12 +309,12 @@ static void run(bench *b)
 {
     rdl_handler *echo = HANDLER(b, bench_echo);
     rdl_handler *reducer = HANDLER(b, bench_all_reduce);
-    if (b->on_gpu) {
+    if (b->kind == RDL_DEVICE_CUDA) {
         b->gpu = cuda_open(0);
         must(rdl_stream_create(b->device, &b->stream));
         launch_a_new_kernel(b);
         time_call(b, launch_and_synchronize, "launch_and_synchronize");
-    } else {
+    } else if (b->kind == RDL_DEVICE_CPU) {
         time_ping_pong(b);
     }
     time_round_trips(b, echo, RDL_ACTOR_PERSISTENT, "round_trip");
@@ -324,7 +324,7 @@ static void run(bench *b)
     time_lifecycle(b, echo);
     time_team(b, reducer, 200, "team_all_reduce");
     time_team(b, reducer, 1, "team_round_trip");
-    if (b->on_gpu)
+    if (b->kind == RDL_DEVICE_CUDA)
         time_neighbours(b);
 }
 
@@ -352,7 +352,7 @@ int bench_actors(args *line)
     must(rdl_runtime_create(&options, &b.runtime));
     must(rdl_runtime_device(b.runtime, &b.device));
     must(rdl_device_get_info(b.device, &info));
-    b.on_gpu = info.kind != RDL_DEVICE_CPU;
+    b.kind = info.kind;
     b.row = samples_open(time, json ? "roundel-actors" : NULL, info.name);
     run(&b);
     must(rdl_runtime_shutdown(b.runtime, PATIENCE));

@@ -47,6 +47,13 @@ static const struct {
     [IDLE_CPU] = {"idle_cpu_percent", IDLING / 100.0, ON_HOST},
 };
 
+/* Only CUDA is asked how much of a GPU's memory is free. */
+static bool has_column(const plan *wanted, int column)
+{
+    return wanted->device >= columns[column].least_device &&
+           (column != GPU_MEMORY || wanted->device == ON_CUDA);
+}
+
 /* The figure of a line such as "Pss: 12 kB", or 0 if the line has another label. */
 static int64_t bytes_in_line(const char *line, const char *label)
 {
@@ -152,7 +159,7 @@ static void print_line(const plan *wanted, const char *label, const int64_t *fig
 {
     printf("%-6s", label);
     for (int i = 0; i < FIGURE_COUNT; i++) {
-        if (wanted->device < columns[i].least_device)
+        if (!has_column(wanted, i))
             continue;
         if (figures)
             printf("  %*.2f", (int)strlen(columns[i].name), (double)figures[i] / columns[i].unit);
@@ -165,7 +172,7 @@ static void print_line(const plan *wanted, const char *label, const int64_t *fig
 static void record_figures(const plan *wanted, record *fields, const int64_t *figures)
 {
     for (int i = 0; i < FIGURE_COUNT; i++)
-        if (wanted->device >= columns[i].least_device)
+        if (has_column(wanted, i))
             record_number(fields, columns[i].name, (double)figures[i] / columns[i].unit);
 }
 

@@ -12,15 +12,15 @@ file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_F
 
 set_target_properties(roundel_cli PROPERTIES EXPORT_NAME cli)
 set_property(TARGET roundel_cli APPEND PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib})
-set_property(TARGET nccl APPEND PROPERTY INSTALL_RPATH $ORIGIN/..)
+set_property(TARGET nccl rccl APPEND PROPERTY INSTALL_RPATH $ORIGIN/..)
 
 install(TARGETS roundel roundel_static roundel_cli EXPORT roundel
         RUNTIME COMPONENT runtime
         LIBRARY COMPONENT runtime NAMELINK_COMPONENT development
         ARCHIVE COMPONENT development
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-# Off the loader's path, so that it replaces NVIDIA's library only under `roundel run --nccl`.
-install(TARGETS nccl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/roundel COMPONENT runtime)
+# Off the loader's path, so that they replace the vendors' only under `roundel run --nccl`.
+install(TARGETS nccl rccl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/roundel COMPONENT runtime)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/README.md TYPE DOC
         COMPONENT runtime)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC COMPONENT runtime)

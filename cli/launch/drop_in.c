@@ -14,8 +14,6 @@
 #include "common/fail.h"
 #include "launch/environment.h"
 
-#define LIBRARY "libnccl.so.2"
-
 static char *joined(const char *first, const char *between, const char *second)
 {
     char *text = NULL;
@@ -45,13 +43,13 @@ static void put_first(const char *name, const char *entry)
 }
 
 /* In a child, because the driver starts threads and does not survive a fork. */
-static int count_gpus(void)
+static int count_gpus(rdl_device_kind kind)
 {
     int status = 0;
     (void)signal(SIGCHLD, SIG_DFL);
     pid_t child = fork();
     if (child == 0)
-        _exit(rdl_device_count(RDL_DEVICE_CUDA));
+        _exit(rdl_device_count(kind));
     if (child < 0 || waitpid(child, &status, 0) != child)
         fail("cannot count the GPUs: %s", strerror(errno));
     return WIFEXITED(status) ? WEXITSTATUS(status) : 0;
@@ -59,8 +57,12 @@ static int count_gpus(void)
 
 void drop_in_set_environment(int gpus)
 {
+    /* The two libraries have the same names in them, so a process gets one. */
+    bool only_amd = count_gpus(RDL_DEVICE_HIP) > 0 && count_gpus(RDL_DEVICE_CUDA) == 0;
+    rdl_device_kind kind = only_amd ? RDL_DEVICE_HIP : RDL_DEVICE_CUDA;
+    const char *name = only_amd ? "librccl.so.1" : "libnccl.so.2";
     char *folder = find_folder();
-    char *library = joined(folder, "/", LIBRARY);
+    char *library = joined(folder, "/", name);
     if (access(library, R_OK) != 0)
         fail("cannot read %s: %s", library, strerror(errno));
     if (strpbrk(folder, ":;"))
@@ -68,13 +70,13 @@ void drop_in_set_environment(int gpus)
     /* The search path serves programs that open libnccl.so, and paths that LD_PRELOAD would split.
      */
     put_first("LD_LIBRARY_PATH", folder);
-    put_first("LD_PRELOAD", strchr(library, ' ') ? LIBRARY : library);
+    put_first("LD_PRELOAD", strchr(library, ' ') ? name : library);
     free(library);
     free(folder);
 
     const char *given = getenv("ROUNDEL_GPUS");
     if (gpus == 0 && (!given || parse_is_blank(given)))
-        gpus = count_gpus();
+        gpus = count_gpus(kind);
     if (gpus > 0)
         environment_set_number("ROUNDEL_GPUS", gpus);
 }

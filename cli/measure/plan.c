@@ -12,7 +12,7 @@
 
 #define EVERY_OPERATION ((1U << OPERATION_COUNT) - 1)
 
-const char *const plan_device_names[] = {"cpu", "cpu-stream", "cuda", NULL};
+const char *const plan_device_names[] = {"cpu", "cpu-stream", "cuda", "hip", NULL};
 const char *const plan_ranks_as_names[] = {"processes", "threads", "group", NULL};
 const char *const plan_streams_names[] = {"shared", "separate", NULL};
 const char *const plan_memory_names[] = {"ordinary", "alloc", "fresh", "pool", "pinned", NULL};
@@ -36,7 +36,7 @@ const char plan_call_help[] =
 
 const char plan_place_help[] =
     "  -n N               the number of ranks (2, or as many as a launcher started)\n"
-    "  --device KIND      cpu (the default: blocking calls on host memory), cuda, or\n"
+    "  --device KIND      cpu (the default: blocking calls on host memory), cuda, hip, or\n"
     "                     cpu-stream (calls in stream order, on the device that needs no GPU)\n"
     "  --devices N        deal the ranks to this many devices (1)\n"
     "  --ranks-as KIND    processes (the default), threads, or group (one thread drives all)\n"
@@ -54,7 +54,8 @@ static const alias aliases[] = {
     {"float", "float32"},    {"fp32", "float32"},    {"f32", "float32"}, {"double", "float64"},
     {"fp64", "float64"},     {"f64", "float64"},     {"int", "int32"},   {"e4m3", "float8_e4m3"},
     {"e5m2", "float8_e5m2"}, {"prod", "product"},    {"avg", "average"}, {"mean", "average"},
-    {"bcast", "broadcast"},  {"rdl_alloc", "alloc"}, {"gpu", "cuda"},    {"host", "cpu"},
+    {"bcast", "broadcast"},  {"rdl_alloc", "alloc"}, {"gpu", "cuda"},    {"rocm", "hip"},
+    {"host", "cpu"},
 };
 
 static int choose_loosely(const char *what, const char *text, const char *const *choices)
@@ -216,17 +217,17 @@ static void check_place(const plan *wanted)
     if (wanted->memory == MEMORY_ALLOC && !on_host)
         refuse("--memory alloc needs --device cpu");
     if (wanted->memory == MEMORY_FRESH && on_host)
-        refuse("--memory fresh needs --device cuda or cpu-stream");
+        refuse("--memory fresh needs --device cuda, hip or cpu-stream");
     if (wanted->memory >= MEMORY_POOL && !on_cuda)
         refuse("--memory %s needs --device cuda", plan_memory_names[wanted->memory]);
     if (wanted->between == BETWEEN_SYNC && on_host)
-        refuse("--between sync needs --device cuda or cpu-stream: other calls block anyway");
+        refuse("--between sync needs --device cuda, hip or cpu-stream: other calls block anyway");
     if (wanted->between == BETWEEN_KERNEL && !on_cuda)
         refuse("--between kernel needs --device cuda");
     if (wanted->device_count > 1 && on_host)
-        refuse("--devices needs --device cuda or cpu-stream");
+        refuse("--devices needs --device cuda, hip or cpu-stream");
     if (wanted->streams == STREAMS_SEPARATE && (wanted->ranks_as != AS_GROUP || on_host))
-        refuse("--streams needs --ranks-as group and --device cuda or cpu-stream");
+        refuse("--streams needs --ranks-as group and --device cuda, hip or cpu-stream");
     if (wanted->ranks_as == AS_GROUP && wanted->streams == STREAMS_SHARED &&
         wanted->device_count > 1)
         refuse("a group on several devices needs --streams separate");
@@ -271,7 +272,7 @@ void plan_require_memory(const plan *wanted)
     const double gib = 1 << 30;
     double present = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     double needed = (double)plan_largest_size(wanted) * wanted->ranks * (wanted->in_place ? 1 : 2);
-    bool in_host_memory = wanted->device != ON_CUDA || wanted->memory == MEMORY_PINNED;
+    bool in_host_memory = wanted->device < ON_CUDA || wanted->memory == MEMORY_PINNED;
     if (in_host_memory && needed > present)
         refuse("the buffers of %d ranks need %.1f GiB, and this machine has %.1f GiB: lower --max "
                "or --sizes",

@@ -13,7 +13,8 @@ enum {
 enum {
     ON_HOST,
     ON_CPU_DEVICE,
-    ON_CUDA
+    ON_CUDA,
+    ON_HIP
 };
 enum {
     AS_PROCESSES,

@@ -7,6 +7,8 @@
 
 static rdl_device_kind device_kind(const plan *wanted)
 {
+    if (wanted->device == ON_HIP)
+        return RDL_DEVICE_HIP;
     return wanted->device == ON_CUDA ? RDL_DEVICE_CUDA : RDL_DEVICE_CPU;
 }
 

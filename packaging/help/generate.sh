@@ -7,7 +7,7 @@ program=$1
 
 # The builder's own settings must not pass for the defaults.
 ask() {
-    env -i LD_LIBRARY_PATH="${LD_LIBRARY_PATH-}" CUDA_VISIBLE_DEVICES= "$program" "$@"
+    env -i LD_LIBRARY_PATH="${LD_LIBRARY_PATH-}" CUDA_VISIBLE_DEVICES= HIP_VISIBLE_DEVICES=-1 "$program" "$@"
 }
 
 {

@@ -22,8 +22,12 @@ typedef struct traits {
 
 static bool is_acceptable(traits t, const view_wish *wish)
 {
-    bool on_host = t.dl_device == DL_CPU || t.dl_device == DL_CUDA_HOST;
-    bool on_gpu = t.dl_device == DL_CUDA || t.dl_device == DL_CUDA_MANAGED;
+    bool on_host =
+        t.dl_device == DL_CPU || t.dl_device == DL_CUDA_HOST || t.dl_device == DL_ROCM_HOST;
+    bool on_cuda = t.dl_device == DL_CUDA || t.dl_device == DL_CUDA_MANAGED;
+    bool on_own_gpu = wish->device_kind == RDL_DEVICE_HIP
+                          ? t.dl_device == DL_ROCM
+                          : on_cuda && wish->device_kind == RDL_DEVICE_CUDA;
     if (!t.contiguous)
         return REFUSE(ValueError, "`%s` is not contiguous in C order, and Roundel makes no copy",
                       wish->name);
@@ -32,7 +36,7 @@ static bool is_acceptable(traits t, const view_wish *wish)
     if (wish->device_kind < 0 && (!on_host || t.in_stream_order))
         return REFUSE(ValueError, "`%s` is on a device, but this call needs host memory",
                       wish->name);
-    if (!on_host && !(on_gpu && wish->device_kind == RDL_DEVICE_CUDA))
+    if (!on_host && !on_own_gpu)
         return REFUSE(ValueError, "`%s` is on another kind of device than this call", wish->name);
     return true;
 }

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, SupportsIndex
 
 from roundel import _core
 from roundel._devices import Device, DeviceLike, optional_device, synchronize_stream
-from roundel._foreign import DL_CPU, DL_CUDA, DL_DEFAULT_STREAM, dtype_name
+from roundel._foreign import DL_CPU, DL_GPUS, dlpack_stream, dtype_name
 from roundel._library import ask, call, fetch, interruptibly, size_t
 
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ class Array(_core.Block):
         if copy or (dl_device is not None and tuple(dl_device) != self.__dlpack_device__()):
             raise BufferError("a roundel.Array is shared where it is, and never copied")
         unordered = stream == -1  # The consumer says that it needs no waiting.
-        if self._use and not unordered and stream != (self._use.handle or DL_DEFAULT_STREAM):
+        if self._use and not unordered and stream != dlpack_stream(self, self._use.handle):
             self._settle()
         return self._capsule(max_version is not None and max_version[0] >= 1)
 
@@ -149,7 +149,9 @@ class Array(_core.Block):
 
 
 def _dlpack_device(device: Device | None) -> tuple[int, int]:
-    return (DL_CUDA, device.ordinal) if device and device.kind == "cuda" else (DL_CPU, 0)
+    if device and device.kind in DL_GPUS:
+        return DL_GPUS[device.kind], device.ordinal
+    return DL_CPU, 0
 
 
 def empty(

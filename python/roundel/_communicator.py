@@ -323,8 +323,8 @@ class Communicator(_core.Comm):
     def _enlist(self, array: object, name: str, writable: bool, use: Use) -> object:
         if array is None:
             return None
-        if use.device.kind == "cuda":
-            _foreign.check_gpu(array, name, use.device.ordinal)
+        if use.device.kind != "cpu":
+            _foreign.check_gpu(array, name, use.device.kind, use.device.ordinal)
         if isinstance(array, Array):
             array._note_use(use)
             ready: object = array
@@ -341,6 +341,6 @@ def _own_stream(device: Device, arrays: Sequence[object]) -> tuple[int, object]:
     for array in arrays:
         if isinstance(array, Array) and array._use and array._use.device == device:
             return array._use.handle, array._use.stream
-        if device.kind == "cuda" and (handle := _foreign.current_stream(array)) is not None:
+        if device.kind != "cpu" and (handle := _foreign.current_stream(array)) is not None:
             return handle, None
     return 0, None

@@ -95,7 +95,7 @@ class Stream:
     """A queue of work on a device. It is destroyed when nothing refers to it."""
 
     handle: int = 0
-    """On CUDA, a cudaStream_t."""
+    """On a GPU, a cudaStream_t or a hipStream_t."""
 
     def __init__(self, device: DeviceLike) -> None:
         self.device = Device(device)
@@ -117,12 +117,12 @@ class Stream:
 
 
 def stream_handle(stream: Any, device: Device) -> int:
-    """Takes our own streams, and on CUDA those of PyTorch and CuPy, or a bare cudaStream_t."""
+    """Takes our own streams, and on a GPU those of PyTorch and CuPy, or a bare handle."""
     if isinstance(stream, Stream):
         if stream.device != device:
             raise ValueError(f"the stream is of {stream.device}, but the call is on {device}")
         return stream.handle
-    if device.kind != "cuda":
+    if device.kind == "cpu":
         raise TypeError(f"a stream of {device} must be a roundel.Stream, not {stream!r}")
     if hasattr(stream, "__cuda_stream__"):
         return int(stream.__cuda_stream__()[1])

@@ -8,9 +8,9 @@ from typing import Any
 
 from roundel import _core
 
-# DLPack's numbers for kinds of device, and for CUDA's default stream.
-DL_CPU, DL_CUDA, DL_CUDA_MANAGED = 1, 2, 13
-DL_DEFAULT_STREAM = 1
+# DLPack's numbers for kinds of device.
+DL_CPU, DL_CUDA, DL_ROCM, DL_CUDA_MANAGED = 1, 2, 10, 13
+DL_GPUS = {"cuda": DL_CUDA, "hip": DL_ROCM}
 
 _ALIASES = {
     "float": "float64",
@@ -29,6 +29,16 @@ def dtype_name(dtype: object) -> str:
         known = ", ".join(_core.ELEMENTS)
         raise TypeError(f"Roundel has no type for the dtype {typed}. It has {known}")
     return name
+
+
+def dlpack_stream(array: Any, stream: int) -> int:
+    """DLPack calls the default stream 1 on CUDA, and 0 on ROCm."""
+    return stream or int(array.__dlpack_device__()[0] != DL_ROCM)
+
+
+def torch_gpu_kind() -> str:
+    """PyTorch for ROCm says "cuda" for AMD's GPUs."""
+    return "hip" if sys.modules["torch"].version.hip else "cuda"
 
 
 def _is_a(array: object, module: str, name: str) -> bool:
@@ -53,7 +63,7 @@ def _torch_block(tensor: Any, name: str) -> _core.Block:
     address, count = tensor.data_ptr(), tensor.numel()
     if count and not address:
         raise ValueError(f"`{name}` has no memory of its own")
-    device = (DL_CUDA, tensor.get_device()) if tensor.is_cuda else (DL_CPU, 0)
+    device = (DL_GPUS[torch_gpu_kind()], tensor.get_device()) if tensor.is_cuda else (DL_CPU, 0)
     return _core.Block(tensor, address, dtype_name(tensor.dtype), (count,), device, False)
 
 
@@ -95,14 +105,14 @@ def _place(array: Any) -> tuple[int, int]:
 
 
 def is_on_gpu(array: Any) -> bool:
-    return _place(array)[0] in (DL_CUDA, DL_CUDA_MANAGED)
+    return _place(array)[0] in (DL_CUDA, DL_ROCM, DL_CUDA_MANAGED)
 
 
-def check_gpu(array: Any, name: str, ordinal: int) -> None:
+def check_gpu(array: Any, name: str, kind: str, ordinal: int) -> None:
     """Another GPU's array would bring a stream of that GPU with it."""
-    kind, found = _place(array)
-    if kind == DL_CUDA and found != ordinal:
-        raise ValueError(f"`{name}` is on cuda:{found}, but the communicator on cuda:{ordinal}")
+    dl_kind, found = _place(array)
+    if dl_kind == DL_GPUS[kind] and found != ordinal:
+        raise ValueError(f"`{name}` is on {kind}:{found}, but the communicator on {kind}:{ordinal}")
 
 
 def current_stream(array: Any) -> int | None:
@@ -118,7 +128,7 @@ def for_stream(array: Any, name: str, writable: bool, stream: int) -> object:
     """Has `stream` wait for the work that makes the array, and returns what stands for it."""
     if not _is_a(array, "torch", "Tensor"):
         on_gpu = is_on_gpu(array)
-        return _capsule(array, name, writable, stream or DL_DEFAULT_STREAM) if on_gpu else array
+        return _capsule(array, name, writable, dlpack_stream(array, stream)) if on_gpu else array
     if current_stream(array) not in (None, stream):
         cuda, device = sys.modules["torch"].cuda, array.device
         ours = cuda.ExternalStream(stream, device) if stream else cuda.default_stream(device)

@@ -1,4 +1,6 @@
 /* The calls that move data, and their operators. Each translates its arguments and hands over. */
+#include "calls.h"
+
 #include "config.h"
 #include "group.h"
 
@@ -120,6 +122,19 @@ EXPORT(ncclResult_t, ncclAllGather, BUFFERS, PLACE)
 EXPORT(ncclResult_t, ncclAlltoAll, BUFFERS, PLACE)
 {
     COLLECTIVE(rdl_all_to_all, ncclSum, 0, t.type);
+}
+
+ncclResult_t calls_all_to_all(BUFFERS, PLACE)
+{
+    return pncclAlltoAll(send, recv, count, type, comm, stream);
+}
+
+ncclResult_t calls_all_to_all_v(const void *send, const size_t *send_counts,
+                                const size_t *send_offsets, void *recv, const size_t *recv_counts,
+                                const size_t *recv_offsets, ncclDataType_t type, PLACE)
+{
+    HAND_OVER(ncclSum, result_of(rdl_all_to_all_v(t.comm, send, send_counts, send_offsets, recv,
+                                                  recv_counts, recv_offsets, t.type, t.stream)));
 }
 
 EXPORT(ncclResult_t, ncclGather, BUFFERS, int root, PLACE)

@@ -82,14 +82,14 @@ static ncclResult_t start_all(ncclComm_t *comms, int size, const int *ordinals)
     EXPECT(comms, "ncclCommInitAll: `comms` is NULL");
     EXPECT(size >= 1, "ncclCommInitAll: a communicator needs a rank, and not %d", size);
     PASS_ON(config_make_id(true, (rdl_unique_id *)&id));
-    int gpus = rdl_device_count(RDL_DEVICE_CUDA);
+    int gpus = rdl_device_count(gpu_vendor.kind);
     for (int rank = 0; rank < size; rank++) {
         EXPECT(!ordinals || ordinals[rank] >= 0, "ncclCommInitAll: there is no device %d",
                ordinals[rank]);
         rdl_device *device = NULL;
         if (gpus > 0)
             PASS_ON(result_of(
-                rdl_device_get(RDL_DEVICE_CUDA, ordinals ? ordinals[rank] : rank % gpus, &device)));
+                rdl_device_get(gpu_vendor.kind, ordinals ? ordinals[rank] : rank % gpus, &device)));
         PASS_ON(start_on(device, &comms[rank], size, rank, &id, NULL));
     }
     return ncclSuccess;

@@ -1,4 +1,6 @@
-roundel_add_test(nccl.exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.sh $<TARGET_FILE:nccl>)
+roundel_add_test(nccl.exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.sh $<TARGET_FILE_DIR:nccl>/libnccl.so.2)
+roundel_add_test(nccl.rccl_exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.sh
+                 $<TARGET_FILE_DIR:rccl>/librccl.so.1 AllToAll AllToAllv)
 
 include_directories(${PROJECT_SOURCE_DIR}/src/nccl)
 

@@ -160,6 +160,7 @@ class Debian(TreeCase):
             "lib*/**/cmake/roundel/roundel-config.cmake",
             "lib*/**/pkgconfig/roundel.pc",
             "lib*/**/roundel/libnccl.so",
+            "lib*/**/roundel/librccl.so.1",
             "share/bash-completion/completions/roundel.bash",
             "share/doc/roundel/LICENSE",
             "share/man/man1/roundel.1",

@@ -231,7 +231,7 @@ class Runtime:
         """A handler runs on no stream, so the work that makes the array is finished first."""
         if isinstance(array, Array):
             array._settle()
-        elif self.device.kind == "cuda" and is_on_gpu(array):
+        elif self.device.kind != "cpu" and is_on_gpu(array):
             array = for_stream(array, "data", True, 0)
             synchronize_stream(self.device, 0)
         address, nbytes, _, holds = _core.locate(array, "data", True, KINDS.index(self.device.kind))

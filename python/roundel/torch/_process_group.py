@@ -20,6 +20,7 @@ import roundel
 from roundel._core import in_group
 from roundel._library import Setting
 from roundel.torch import NAME
+from roundel._foreign import torch_gpu_kind
 from roundel.torch._lanes import HostLane, Lane, Planner, StreamLane, join
 from roundel.torch._plan import Plan, Tensors, operator_name
 from roundel.torch._work import Work
@@ -82,7 +83,8 @@ class ProcessGroup(dist.ProcessGroup):
             key, rank, size = "cuda", self._rank, self._size
             if peer is not None:
                 key, rank, size = f"cuda/{min(rank, peer)}-{max(rank, peer)}", int(rank > peer), 2
-            comm = join(self._store, key, rank, size, str(tensor.device), self._settings)
+            device = f"{torch_gpu_kind()}:{tensor.get_device()}"
+            comm = join(self._store, key, rank, size, device, self._settings)
             self._gpus[place] = StreamLane(comm, tensor.device)
         return self._gpus[place]
 

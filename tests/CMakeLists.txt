@@ -17,10 +17,18 @@ function(roundel_add_slow_test name)
   set_tests_properties(${name} PROPERTIES LABELS slow)
 endfunction()
 
+# For an AMD GPU. A build without kernels for one has no such tests.
+function(roundel_add_hip_test name)
+  if(HIP_ARCHITECTURES)
+    roundel_add_test(${name}.hip ${ARGN})
+    set_tests_properties(${name}.hip PROPERTIES LABELS hip RESOURCE_LOCK gpu)
+  endif()
+endfunction()
+
 # Put before a test's command, this runs it on the first of four hosts made of namespaces.
 set(on_four_hosts ${PROJECT_SOURCE_DIR}/bench/hosts.sh 4)
 
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests/bin)
-foreach(folder reduce device algo unit actor fabric ranks cli hosts federated nccl vendor simulation trace starvation fuzz package python checks)
+foreach(folder reduce device algo unit actor fabric ranks cli hosts federated nccl vendor hip simulation trace starvation fuzz package python checks)
   add_subdirectory(${folder})
 endforeach()

@@ -12,10 +12,10 @@
     X(roundel, "")                                                                                 \
     X(actor, "")                                                                                   \
     X(handler, "")                                                                                 \
-    X(amdgcn, "engine/") \
+    X(amdgcn, "engine/")                                                                           \
     X(cuda, "engine/")                                                                             \
     X(fold, "engine/")                                                                             \
-    X(hip, "engine/") \
+    X(hip, "engine/")                                                                              \
     X(kernel, "engine/")                                                                           \
     X(layout, "engine/")                                                                           \
     X(loop, "engine/")                                                                             \

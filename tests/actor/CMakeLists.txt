@@ -22,6 +22,7 @@ endfunction()
 function(add_actor_test name pattern)
   roundel_add_test(${name} actor_tests cpu ${pattern})
   add_actor_gpu_test(${name}.cuda ${pattern})
+  roundel_add_hip_test(${name} actor_tests hip ${pattern})
 endfunction()
 
 foreach(spec control_block actor_runtime actor_lifecycle actor_registry actor_options actor_many)
@@ -37,6 +38,14 @@ endforeach()
 # Its streams have a fixed length, which would take a sanitizer too long.
 if(NOT ROUNDEL_SANITIZE)
   roundel_add_test(actor.bench roundel_cli bench actors --device cpu --time 1ms)
+endif()
+
+if(HIP_ARCHITECTURES)
+  list(TRANSFORM HIP_ARCHITECTURES PREPEND --offload-arch= OUTPUT_VARIABLE targets)
+  roundel_compile_hip(${CMAKE_CURRENT_BINARY_DIR}/handlers.bundle
+                      ${CMAKE_CURRENT_SOURCE_DIR}/handlers.c OPTIONS ${targets} DEPENDS handlers.h)
+  roundel_embed(actor_tests handlers_bundle ${CMAKE_CURRENT_BINARY_DIR}/handlers.bundle)
+  target_compile_definitions(actor_tests PRIVATE HAVE_HIP_IMAGES)
 endif()
 
 if(ROUNDEL_CUDA AND ROUNDEL_CUDA_INCLUDE)

@@ -10,6 +10,10 @@
 extern const char handlers_fatbin[];
 extern const size_t handlers_fatbin_bytes;
 #endif
+#ifdef HAVE_HIP_IMAGES
+extern const char handlers_bundle[];
+extern const size_t handlers_bundle_bytes;
+#endif
 
 rdl_backend backend;
 rdl_runtime *runtime;
@@ -32,6 +36,12 @@ rdl_handler *handler_for(const char *name, rdl_handler_function *function)
 #ifdef HAVE_IMAGES
     code.image = handlers_fatbin;
     code.image_bytes = handlers_fatbin_bytes;
+#endif
+#ifdef HAVE_HIP_IMAGES
+    if (backend == RDL_BACKEND_HIP) {
+        code.image = handlers_bundle;
+        code.image_bytes = handlers_bundle_bytes;
+    }
 #endif
     rdl_handler *handler = NULL;
     assert_ok(rdl_handler_create(runtime, &code, &handler));
@@ -173,10 +183,12 @@ int main(int argc, char **argv)
         if (fnmatch(argv[2], tests[i].name, FNM_EXTMATCH) == 0)
             tests[chosen++] = tests[i];
     if (chosen == 0) {
-        (void)fprintf(stderr, "usage: %s cpu|cuda PATTERN, which must match a test\n", argv[0]);
+        (void)fprintf(stderr, "usage: %s cpu|cuda|hip PATTERN, which must match a test\n", argv[0]);
         return 2;
     }
-    backend = strcmp(argv[1], "cpu") == 0 ? RDL_BACKEND_CPU : RDL_BACKEND_CUDA;
+    backend = strcmp(argv[1], "cpu") == 0   ? RDL_BACKEND_CPU
+              : strcmp(argv[1], "hip") == 0 ? RDL_BACKEND_HIP
+                                            : RDL_BACKEND_CUDA;
     if (!rdl_backend_available(backend)) {
         printf("skipped: %s\n", rdl_last_error());
         return 77;

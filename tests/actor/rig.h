@@ -1,4 +1,4 @@
-/* What the actor tests share. The program is run as: actor_tests cpu|cuda PATTERN. */
+/* What the actor tests share. The program is run as: actor_tests cpu|cuda|hip PATTERN. */
 #ifndef ROUNDEL_TESTS_ACTOR_RIG_H
 #define ROUNDEL_TESTS_ACTOR_RIG_H
 

@@ -17,11 +17,14 @@ rdl_stream stream;
 
 void rig_start(int argc, char **argv)
 {
-    if (argc < 2 || (strcmp(argv[1], "cpu") != 0 && strcmp(argv[1], "cuda") != 0)) {
-        (void)fprintf(stderr, "usage: %s cpu|cuda [PATTERN]\n", argv[0]);
+    static const char *const names[] = {"cpu", "cuda", "hip"};
+    rdl_device_kind kind = RDL_DEVICE_CPU;
+    while (argc >= 2 && kind <= RDL_DEVICE_HIP && strcmp(argv[1], names[kind]) != 0)
+        kind++;
+    if (argc < 2 || kind > RDL_DEVICE_HIP) {
+        (void)fprintf(stderr, "usage: %s cpu|cuda|hip [PATTERN]\n", argv[0]);
         exit(2);
     }
-    rdl_device_kind kind = strcmp(argv[1], "cpu") == 0 ? RDL_DEVICE_CPU : RDL_DEVICE_CUDA;
     if (rdl_device_count(kind) == 0) {
         printf("skipped: %s\n", device_absence(kind));
         exit(77);

@@ -60,7 +60,8 @@ static void device_prepare_reports_the_stack(void **state)
     (void)state;
     size_t unknown = 0;
     assert_ok(rdl_device_prepare("no such architecture", 48 << 10, &unknown));
-    const char *architectures[] = {"sm_80", "sm_90", "sm_100", device->info.architecture};
+    const char *architectures[] = {
+        "sm_80", "sm_90", "sm_100", "gfx906", "gfx90a", "gfx942", device->info.architecture};
     for (size_t i = 0; i < sizeof architectures / sizeof architectures[0]; i++) {
         size_t stack = SIZE_MAX;
         assert_ok(rdl_device_prepare(architectures[i], 48 << 10, &stack));
@@ -70,15 +71,21 @@ static void device_prepare_reports_the_stack(void **state)
     assert_int_equal(rdl_device_prepare(NULL, 48 << 10, NULL), RDL_INVALID_ARGUMENT);
 }
 
-static void device_prepare_refuses_a_small_budget(void **state)
+static void check_least_budget(const char *architecture)
 {
-    (void)state;
-    assert_int_equal(rdl_device_prepare("sm_90", 1, NULL), RDL_SYSTEM_ERROR);
+    assert_int_equal(rdl_device_prepare(architecture, 1, NULL), RDL_SYSTEM_ERROR);
     const char *need = strstr(rdl_last_error(), "need ");
     assert_non_null(need);
     size_t bytes = strtoul(need + strlen("need "), NULL, 10);
-    assert_ok(rdl_device_prepare("sm_90", bytes, NULL));
-    assert_int_equal(rdl_device_prepare("sm_90", bytes - 1, NULL), RDL_SYSTEM_ERROR);
+    assert_ok(rdl_device_prepare(architecture, bytes, NULL));
+    assert_int_equal(rdl_device_prepare(architecture, bytes - 1, NULL), RDL_SYSTEM_ERROR);
+}
+
+static void device_prepare_refuses_a_small_budget(void **state)
+{
+    (void)state;
+    check_least_budget("sm_90");
+    check_least_budget("gfx906");
 }
 
 static void device_buffers_keep_their_bytes(void **state)

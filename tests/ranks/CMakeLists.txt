@@ -27,6 +27,8 @@ target_include_directories(ranks PRIVATE ${CMAKE_CURRENT_BINARY_DIR} ${PROJECT_S
 function(add_cuda_test name)
   roundel_add_test(${name} ranks --cuda ${ARGN})
   set_tests_properties(${name} PROPERTIES LABELS cuda RESOURCE_LOCK gpu)
+  string(REGEX REPLACE "\\.cuda$" "" stem ${name})
+  roundel_add_hip_test(${stem} ranks --hip ${ARGN})
 endfunction()
 
 foreach(spec IN LISTS specs)
@@ -49,5 +51,8 @@ endforeach()
 # With one hardware queue, a stream that waits holds up every other stream of its process.
 add_cuda_test(ranks.one_queue.cuda "streams.*" "messages.*" "groups.*" "aborts.*")
 set_tests_properties(ranks.one_queue.cuda PROPERTIES ENVIRONMENT CUDA_DEVICE_MAX_CONNECTIONS=1)
+if(HIP_ARCHITECTURES)
+  set_tests_properties(ranks.one_queue.hip PROPERTIES ENVIRONMENT GPU_MAX_HW_QUEUES=1)
+endif()
 
 include(networks.cmake)

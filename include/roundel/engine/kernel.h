@@ -14,9 +14,9 @@
     RDL_INLINE int name(rdl_turn *turn);                                                           \
     extern "C" RDL_KERNEL void RDL_KERNEL_NAME(name)(const rdl_lease lease)                        \
     {                                                                                              \
-        extern RDL_BLOCK_MEMORY rdl_desk rdl_desks[];                                                    \
+        extern RDL_BLOCK_MEMORY rdl_desk rdl_desks[];                                              \
         rdl_seat seat;                                                                             \
-        rdl_take_seat(&seat, &lease, rdl_desks, RDL_BLOCK_INDEX, rdl_thread_index());                   \
+        rdl_take_seat(&seat, &lease, rdl_desks, RDL_BLOCK_INDEX, rdl_thread_index());              \
         rdl_serve(&seat, name);                                                                    \
     }                                                                                              \
     RDL_INLINE int name(rdl_turn *turn)

@@ -23,7 +23,7 @@ static void look_up(void *library, const char *name, void *function)
 {
     void *symbol = dlsym(library, name);
     if (!symbol)
-        FAIL("the CUDA driver lacks %s", name);
+        FAIL("the GPU's driver lacks %s", name);
     memcpy(function, &symbol, sizeof symbol);
 }
 
@@ -44,19 +44,36 @@ static void load_driver(void)
     CHECK_EQUAL(driver.retain_context(&driver.context, 0), 0);
 }
 
+/* Roundel has loaded it, and it has no contexts. */
+static void load_hip(void)
+{
+    void *library = NULL;
+    const char *names[] = {"libamdhip64.so.7", "libamdhip64.so.6", "libamdhip64.so.5"};
+    for (size_t i = 0; i < sizeof names / sizeof *names && !library; i++)
+        library = dlopen(names[i], RTLD_NOW | RTLD_NOLOAD);
+    CHECK(library);
+    look_up(library, "hipMallocAsync", &driver.alloc_async);
+    look_up(library, "hipFreeAsync", &driver.free_async);
+    look_up(library, "hipMemAllocHost", &driver.alloc_host);
+    look_up(library, "hipHostFree", &driver.free_host);
+    look_up(library, "hipMemGetInfo", &driver.memory_info);
+}
+
 /* The context is current only inside these calls, since the library must work without one. */
 static void enter(void)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, load_driver);
-    CHECK_EQUAL(driver.push_context(driver.context), 0);
+    pthread_once(&once, gpu_kind == RDL_DEVICE_HIP ? load_hip : load_driver);
+    if (driver.context)
+        CHECK_EQUAL(driver.push_context(driver.context), 0);
 }
 
 static void leave(int driver_status)
 {
     void *context = NULL;
     CHECK_EQUAL(driver_status, 0);
-    CHECK_EQUAL(driver.pop_context(&context), 0);
+    if (driver.context)
+        CHECK_EQUAL(driver.pop_context(&context), 0);
 }
 
 void *cuda_pool_alloc(size_t bytes, rdl_stream stream)

@@ -1,4 +1,4 @@
-/* What an application gets from CUDA and not from Roundel, on device 0's primary context. */
+/* What an application gets from CUDA or HIP and not from Roundel, on device 0. */
 #ifndef ROUNDEL_TESTS_CUDA_DRIVER_H
 #define ROUNDEL_TESTS_CUDA_DRIVER_H
 

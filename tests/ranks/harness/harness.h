@@ -173,4 +173,7 @@ void resume_rank(int index);
 void note_fault(void);
 double seconds_since_fault(void);
 
+/* The place CUDA is the GPU, which --hip makes AMD's. */
+extern rdl_device_kind gpu_kind;
+
 #endif

@@ -35,10 +35,19 @@ static test tests[MOST_TESTS];
 static size_t test_count;
 static size_t passes;
 
-static const char *const place_names[] = {
+static const char *place_names[] = {
     [HOST] = "host", [CPU] = "cpu", [CPUS] = "cpus", [CUDA] = "cuda"};
 static const char *const layout_names[] = {
     [PROCESSES] = "processes", [THREADS] = "threads", [MIXED] = "mixed", [ONE_THREAD] = "group"};
+
+rdl_device_kind gpu_kind = RDL_DEVICE_CUDA;
+
+static void choose_hip(void)
+{
+    options.places = CUDA;
+    gpu_kind = RDL_DEVICE_HIP;
+    place_names[CUDA] = "hip";
+}
 
 static bool parse_options(int argc, char **argv)
 {
@@ -48,6 +57,8 @@ static bool parse_options(int argc, char **argv)
     for (; i < argc && argv[i][0] == '-'; i++) {
         if (strcmp(argv[i], "--cuda") == 0)
             options.places = CUDA;
+        else if (strcmp(argv[i], "--hip") == 0)
+            choose_hip();
         else if (strcmp(argv[i], "--list") == 0)
             options.list = true;
         else if (strcmp(argv[i], "--limit") == 0 && i + 1 < argc)
@@ -154,11 +165,11 @@ int run_suites(const suite *const *suites, size_t count, int argc, char **argv)
     (void)setvbuf(stdout, NULL, _IOLBF, 0);
     if (!parse_options(argc, argv)) {
         printf(
-            "usage: %s [--cuda] [--list] [--limit SECONDS] [--with SETTINGS] [--hosts DIGITS]\n"
-            "       [PATTERN]...\n"
+            "usage: %s [--cuda|--hip] [--list] [--limit SECONDS] [--with SETTINGS]\n"
+            "       [--hosts DIGITS] [PATTERN]...\n"
             "Runs the tests whose names match a shell pattern, such as 'spec.*/host/*', or all.\n"
             "A pattern that begins with ^ takes back what those before it chose.\n"
-            "They run on the host and the cpu device, or with --cuda on the GPU instead.\n"
+            "They run on the host and the cpu device, or with --cuda or --hip on the GPU.\n"
             "--with gives all of them settings, such as 'transport=tcp tls=on'. Under\n"
             "bench/hosts.sh, --hosts 001 puts ranks 0, 1, 3, 4, ... on one host and 2, 5, ... on\n"
             "another.\n",
@@ -177,7 +188,7 @@ int run_suites(const suite *const *suites, size_t count, int argc, char **argv)
         return EXIT_SUCCESS;
     }
     if (options.places == CUDA && !machine_has_gpu()) {
-        printf("skipped: there is no CUDA device\n");
+        printf("skipped: there is no %s device\n", place_names[CUDA]);
         return EXIT_SKIPPED;
     }
     if (network_is_used() && !network_is_supported())

@@ -52,7 +52,7 @@ bool machine_has_gpu(void)
     int status = 0;
     pid_t child = fork();
     if (child == 0)
-        _exit(rdl_device_count(RDL_DEVICE_CUDA) == 0);
+        _exit(rdl_device_count(gpu_kind) == 0);
     /* A probe that crashes is not a reason to skip. */
     return waitpid(child, &status, 0) != child || !WIFEXITED(status) || WEXITSTATUS(status) == 0;
 }

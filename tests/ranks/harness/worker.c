@@ -97,7 +97,7 @@ static rank new_rank(const job *j, int index)
     made.driven = j->layout == ONE_THREAD ? j->size : 1;
     made.variant = j->scenario->variant;
     if (j->place != HOST) {
-        rdl_device_kind kind = j->place == CUDA ? RDL_DEVICE_CUDA : RDL_DEVICE_CPU;
+        rdl_device_kind kind = j->place == CUDA ? gpu_kind : RDL_DEVICE_CPU;
         CHECK_OK(rdl_device_get(kind, j->place == CPUS ? (index + 1) / 2 % 3 : 0, &made.device));
         CHECK_OK(rdl_stream_create(made.device, &made.stream));
     }

@@ -5,6 +5,7 @@
 #   make deps               installs what `test`, `lint` and `format` need
 #   make test [TESTS=regex] runs the tests, or those whose names match
 #   make test-slow          runs the slower tests of networks and launchers
+#   make gpu-report         runs every test on this machine's GPU, and writes gpu-report.txt
 #   make fuzz [SECONDS=n]   builds the fuzz targets with clang, and runs each for that long
 #   make lint               checks the format, and runs clang-tidy, shellcheck, ruff and mypy
 #   make format             rewrites the code in the project's format
@@ -19,7 +20,7 @@ CONFIGURE = cmake -S . -B "$(BUILD)" $(CMAKE_FLAGS)
 # The make that CMake starts gets its own job count, and not this one's flags.
 COMPILE = MAKEFLAGS=-s cmake --build "$(BUILD)" --parallel $(JOBS)
 
-.PHONY: all demo deps with-tests test test-slow fuzz lint format clean
+.PHONY: all demo deps with-tests test test-slow gpu-report fuzz lint format clean
 .NOTPARALLEL:
 
 all:
@@ -42,6 +43,9 @@ test: with-tests
 
 test-slow: CTEST_FLAGS += -C slow -L slow
 test-slow: test
+
+gpu-report:
+	JOBS=$(JOBS) MAKE="$(MAKE)" tests/gpu_report.sh "$(BUILD)" gpu-report.txt
 
 fuzz:
 	JOBS=$(JOBS) tests/fuzz/run.sh "$(BUILD)-fuzz" $(or $(SECONDS),60)

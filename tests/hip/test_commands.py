@@ -21,12 +21,11 @@ print(stack.value)
 
 RANK = """
 import array, roundel
-with roundel.init(device="hip:0") as comm:
+with roundel.Communicator.from_env(device="hip:0") as comm:
     values = roundel.array(array.array("i", [comm.rank + 1] * 3), "hip:0")
     comm.all_reduce(values)
     comm.synchronize()
-    found = array.array("i", [0] * 3)
-    values.copy_to(found)
+    found = memoryview(values.to_host())
     print(f"{values.__dlpack_device__()} {found.tolist()}")
 """
 

@@ -22,6 +22,7 @@ int hipMallocAsync(void **memory, size_t bytes, void *stream);
 int hipFreeAsync(void *memory, void *stream);
 int hipMemAllocHost(void **memory, size_t bytes);
 int hipHostFree(void *memory);
+int hipMemGetInfo(size_t *available, size_t *total);
 
 /* The stream that counts as being captured, if not NULL. */
 extern void *double_captured_stream;

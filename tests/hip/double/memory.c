@@ -206,3 +206,14 @@ int hipMemcpyAsync(void *to, const void *from, size_t bytes, int kind, void *str
                ? result
                : hipStreamSynchronize(stream);
 }
+
+/* It counts this process's memory only. */
+int hipMemGetInfo(size_t *available, size_t *total)
+{
+    *available = *total = double_device()->info.memory_bytes;
+    pthread_mutex_lock(&lock);
+    for (const range *r = ranges; r; r = r->next)
+        *available -= r->origin == ALLOCATED || r->origin == POOLED ? r->bytes : 0;
+    pthread_mutex_unlock(&lock);
+    return HIP_OK;
+}

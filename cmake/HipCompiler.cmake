@@ -1,14 +1,21 @@
-# Looks for ROCm's clang, unless ROUNDEL_HIP_COMPILER names another, such as clang-19. Sets
-# HIP_ARCHITECTURES to those that get kernels, or else HIP_ABSENCE to the reason why none does.
+# Sets HIP_COMPILER, and HIP_ARCHITECTURES to those that get kernels, or else HIP_ABSENCE to the
+# reason why none does. A plain clang is never taken unasked: most who have one have no AMD GPU.
 
+set(ROUNDEL_HIP_COMPILER "" CACHE STRING "The name or path of a clang to use instead of amdclang")
 set(ROUNDEL_HIP_ARCHITECTURES "gfx906;gfx90a;gfx942" CACHE STRING
     "The AMD GPUs to make machine code for. No others can be used.")
 
 set(HIP_ARCHITECTURES "")
 if(NOT ROUNDEL_HIP)
   set(HIP_ABSENCE "it was configured with ROUNDEL_HIP=OFF")
+elseif(ROUNDEL_HIP_COMPILER)
+  get_filename_component(HIP_COMPILER ${ROUNDEL_HIP_COMPILER} PROGRAM)
+  if(NOT HIP_COMPILER)
+    message(FATAL_ERROR "ROUNDEL_HIP_COMPILER is ${ROUNDEL_HIP_COMPILER}, and there is no such program")
+  endif()
 else()
-  find_program(ROUNDEL_HIP_COMPILER amdclang HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES bin)
+  find_program(AMDCLANG amdclang HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES bin)
+  set(HIP_COMPILER ${AMDCLANG})
   set(HIP_ABSENCE "ROCm's amdclang was not found, and ROUNDEL_HIP_COMPILER named no other clang")
 endif()
 
@@ -19,14 +26,14 @@ if(ROUNDEL_WERROR)
   list(APPEND hip_options -Werror)
 endif()
 
-if(ROUNDEL_HIP AND ROUNDEL_HIP_COMPILER)
+if(HIP_COMPILER)
   # An older compiler does not know the newest GPUs.
   foreach(architecture IN LISTS ROUNDEL_HIP_ARCHITECTURES)
-    execute_process(COMMAND ${ROUNDEL_HIP_COMPILER} ${hip_options} --offload-arch=${architecture}
+    execute_process(COMMAND ${HIP_COMPILER} ${hip_options} --offload-arch=${architecture}
                             --no-gpu-bundle-output /dev/null -o ${PROJECT_BINARY_DIR}/probe.hsaco
                     RESULT_VARIABLE failure ERROR_VARIABLE reason)
     if(failure)
-      message(WARNING "${ROUNDEL_HIP_COMPILER} makes no code for ${architecture}: ${failure}\n${reason}")
+      message(WARNING "${HIP_COMPILER} makes no code for ${architecture}: ${failure}\n${reason}")
     else()
       list(APPEND HIP_ARCHITECTURES ${architecture})
     endif()
@@ -39,7 +46,7 @@ function(roundel_compile_hip output source)
   file(GLOB_RECURSE headers ${PROJECT_SOURCE_DIR}/include/*.h)
   add_custom_command(
     OUTPUT ${output}
-    COMMAND ${ROUNDEL_HIP_COMPILER} ${hip_options} ${given_OPTIONS} ${source} -o ${output}
+    COMMAND ${HIP_COMPILER} ${hip_options} ${given_OPTIONS} ${source} -o ${output}
     DEPENDS ${source} ${headers} ${given_DEPENDS}
     VERBATIM)
 endfunction()

@@ -45,7 +45,7 @@ add_hip_check(commands env BUILD_DIR=${PROJECT_BINARY_DIR} HIP_DOUBLE=$<TARGET_F
               ${Python3_EXECUTABLE} -B ${CMAKE_CURRENT_SOURCE_DIR}/test_commands.py)
 
 find_path(HIP_INCLUDE_DIR hip/hip_runtime_api.h HINTS ENV ROCM_PATH PATHS /opt/rocm PATH_SUFFIXES include)
-add_hip_check(declarations ${CMAKE_CURRENT_SOURCE_DIR}/declarations.sh ${ROUNDEL_HIP_COMPILER} ${HIP_INCLUDE_DIR})
+add_hip_check(declarations ${CMAKE_CURRENT_SOURCE_DIR}/declarations.sh ${HIP_COMPILER} ${HIP_INCLUDE_DIR})
 
 add_custom_target(hip_checks)
 add_dependencies(hip_checks hip_host device_spec device_interface device_team device_exchange ranks

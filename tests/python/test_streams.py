@@ -158,8 +158,9 @@ class Devices(Case):
         self.assertIn(cuda.detail, str(raised.exception))
 
     def test_an_array_of_another_gpu_is_refused(self):
-        _foreign.check_gpu(OnGpu(), "send", 0)
-        self.assertRaisesRegex(ValueError, "is on cuda:0", _foreign.check_gpu, OnGpu(), "send", 1)
+        _foreign.check_gpu(OnGpu(), "send", "cuda", 0)
+        with self.assertRaisesRegex(ValueError, "is on cuda:0"):
+            _foreign.check_gpu(OnGpu(), "send", "cuda", 1)
 
     def test_a_gpu_array_is_told_which_stream_will_read_it(self):
         self.assertEqual([_foreign.for_stream(OnGpu(), "send", False, s) for s in (0, 64)], [1, 64])

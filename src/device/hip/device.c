@@ -66,9 +66,20 @@ static rdl_status activate(rdl_device *device)
     return gpu_activate(&hip_gpu_of(device)->activation, activate_locked, device);
 }
 
+static rdl_status as_current(rdl_device *device, rdl_status (*work)(void *), void *argument)
+{
+    hip_visit visit = hip_enter(device);
+    rdl_status status = hip_check(visit.result, "make the GPU current");
+    if (status == RDL_OK)
+        status = work(argument);
+    (void)hip_leave(&visit, visit.result);
+    return status;
+}
+
 /* There are no graphs: see hip_stream_state(). */
 static const device_ops ops = {
     .activate = activate,
+    .as_current = as_current,
     .alloc = hip_alloc,
     .free = hip_free,
     .pin = hip_pin,

@@ -26,5 +26,5 @@ file(CONFIGURE OUTPUT ${generated}/hip_architectures.h CONTENT [[
 ]])
 target_include_directories(roundel_device PRIVATE ${generated})
 if(HIP_ARCHITECTURES)
-  message(STATUS "Roundel: HIP kernels for ${listed}, by ${ROUNDEL_HIP_COMPILER}")
+  message(STATUS "Roundel: HIP kernels for ${listed}, by ${HIP_COMPILER}")
 endif()

@@ -45,7 +45,8 @@ test-slow: CTEST_FLAGS += -C slow -L slow
 test-slow: test
 
 gpu-report:
-	JOBS=$(JOBS) MAKE="$(MAKE)" tests/gpu_report.sh "$(BUILD)" gpu-report.txt
+	JOBS=$(JOBS) MAKE="$(MAKE)" CTEST_FLAGS="$(CTEST_FLAGS)" \
+	    tests/gpu_report.sh "$(BUILD)" gpu-report.txt
 
 fuzz:
 	JOBS=$(JOBS) tests/fuzz/run.sh "$(BUILD)-fuzz" $(or $(SECONDS),60)

@@ -20,15 +20,22 @@ describe_machine() {
     return 0
 } 2>/dev/null
 
-# The test double is no GPU, and a run in which every test of a GPU is skipped says nothing.
-run_on_gpus() {
-    kinds=$("$build/bin/roundel" info | grep -v 'Test double' |
-        sed -n 's/^ *\(cuda\|hip\) 0 .*multiprocessors.*/\1/p')
-    if [ -z "$kinds" ]; then
-        failed="$failed Roundel finds no GPU, and the lines for cuda and hip above say why;"
-        return
-    fi
-    section tests ctest --test-dir "$build" --parallel "${JOBS:-2}" --output-on-failure
+run_tests() {
+    # shellcheck disable=SC2086 # one word for each flag
+    ctest --test-dir "$build" --parallel "${JOBS:-2}" --output-on-failure --no-tests=error \
+        ${CTEST_FLAGS:-}
+}
+
+# The test double is no GPU.
+kinds_of_gpu() {
+    "$build/bin/roundel" info | grep -v 'Test double' |
+        sed -n 's/^ *\(cuda\|hip\) 0 .*multiprocessors.*/\1/p'
+}
+
+run_everything() {
+    section info "$build/bin/roundel" info
+    section tests run_tests
+    kinds=$(kinds_of_gpu)
     for kind in $kinds; do
         section "$kind collectives" timeout 300 "$build/bin/roundel" bench --device "$kind" -n 2
         section "$kind actors" timeout 300 "$build/bin/roundel" bench actors --device "$kind"
@@ -38,13 +45,17 @@ run_on_gpus() {
 make_report() {
     section machine describe_machine
     section build "${MAKE:-make}" with-tests BUILD="$build"
-    [ -n "$failed" ] || section info "$build/bin/roundel" info
-    [ -n "$failed" ] || run_on_gpus
-    printf '\n==== result: %s\n' "${failed:+FAILED:}${failed:-passed}"
-    [ -z "$failed" ]
+    [ -n "$failed" ] || run_everything
+    printf '\n==== result: '
+    if [ -n "$failed" ]; then
+        echo "FAILED:$failed"
+        return 1
+    elif [ -z "$kinds" ]; then
+        echo "the GPU tests were SKIPPED, and the others passed. Under info, cuda and hip say why."
+    else
+        echo "passed on ${kinds//$'\n'/ and }"
+    fi
 }
 
+trap 'echo "The report is $report. It names paths and hardware: read it, then send it to us."' EXIT
 make_report 2>&1 | tee "$report"
-status=$?
-echo "The report is $report. It names this machine's paths and hardware: read it, then send it to us."
-exit $status

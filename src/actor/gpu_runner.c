@@ -28,16 +28,26 @@
 #define HEADER_TEXT(name, folder) header_##name,
 EACH_HEADER(DECLARE_HEADER)
 
-/* A compiler at run time has no C library, though it knows size_t, memcpy() and the mathematics. */
+/* A compiler at run time has no C library, though it knows size_t, memcpy() and the mathematics.
+ * Before ROCm 7, hiprtc has the 64-bit types too, as `long long`. */
 static const char integers[] =
     "#pragma once\n"
-    "typedef signed char int8_t; typedef short int16_t; typedef int int32_t; typedef long int64_t;"
+    "#ifdef __HIP__\n"
+    "typedef long long int64_t; typedef unsigned long long uint64_t;\n"
+    "#else\n"
+    "typedef long int64_t; typedef unsigned long uint64_t;\n"
+    "#endif\n"
+    "typedef signed char int8_t; typedef short int16_t; typedef int int32_t;"
     "typedef unsigned char uint8_t; typedef unsigned short uint16_t; typedef unsigned uint32_t;"
-    "typedef unsigned long uint64_t; typedef unsigned long uintptr_t;\n";
+    "typedef unsigned long uintptr_t;\n";
+
+/* hiprtc refuses a header without text. */
+static const char nothing[] = "\n";
 
 static const char *const header_names[] = {EACH_HEADER(HEADER_NAME) "stdint.h", "stdbool.h",
                                            "stddef.h", "string.h", "math.h"};
-static const char *const header_texts[] = {EACH_HEADER(HEADER_TEXT) integers, "", "", "", ""};
+static const char *const header_texts[] = {EACH_HEADER(HEADER_TEXT) integers, nothing, nothing,
+                                           nothing, nothing};
 
 static rdl_status load_image(handler *h, const char *name, const void *image, size_t bytes)
 {

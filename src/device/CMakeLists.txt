@@ -7,7 +7,12 @@ include(${PROJECT_SOURCE_DIR}/cmake/FindNvcc.cmake)
 
 # Builds with and without kernels keep their figures apart, so neither finds the other's.
 if(CUDA_ABSENCE)
-  message(STATUS "Roundel: a CPU-only build, as ${CUDA_ABSENCE}")
+  if(HIP_ARCHITECTURES)
+    set(CUDA_ABSENCE "this build has no kernels for NVIDIA GPUs: ${CUDA_ABSENCE}")
+  else()
+    set(CUDA_ABSENCE "this build is CPU-only: ${CUDA_ABSENCE}")
+  endif()
+  message(STATUS "Roundel: ${CUDA_ABSENCE}")
   set(generated ${CMAKE_CURRENT_BINARY_DIR}/no_kernels)
   file(CONFIGURE OUTPUT ${generated}/kernel_figures.h
        CONTENT "#define EACH_KERNEL_ARCHITECTURE(X)\n")

@@ -23,7 +23,7 @@ endfunction()
 
 add_executable(hip_host host.c)
 target_include_directories(hip_host PRIVATE ${PROJECT_SOURCE_DIR}/src)
-target_link_libraries(hip_host PRIVATE roundel rccl hip_double ${CMOCKA_LIBRARY})
+target_link_libraries(hip_host PRIVATE roundel rccl hip_double ${CMOCKA_LIBRARY} ${CMAKE_DL_LIBS})
 list(TRANSFORM HIP_ARCHITECTURES PREPEND --offload-arch= OUTPUT_VARIABLE targets)
 set(handler ${CMAKE_CURRENT_SOURCE_DIR}/../actor/plus_one.c)
 roundel_compile_hip(${CMAKE_CURRENT_BINARY_DIR}/plus_one.bundle ${handler} OPTIONS ${targets})
@@ -38,6 +38,9 @@ endforeach()
 foreach(suite spec property messages groups streams aborts)
   add_double_test(${suite} ranks --hip "${suite}.*")
 endforeach()
+add_double_test(vendor_library vendor_ranks --hip "spec.*")
+set_property(TEST hip.double.vendor_library APPEND PROPERTY
+             ENVIRONMENT ROUNDEL_VENDOR_LIBRARY=$<TARGET_FILE:rccl>)
 
 find_package(Python3 3.10 REQUIRED COMPONENTS Interpreter)
 add_hip_check(commands env BUILD_DIR=${PROJECT_BINARY_DIR} HIP_DOUBLE=$<TARGET_FILE:hip_double>
@@ -49,7 +52,7 @@ add_hip_check(declarations ${CMAKE_CURRENT_SOURCE_DIR}/declarations.sh ${HIP_COM
 
 add_custom_target(hip_checks)
 add_dependencies(hip_checks hip_host device_spec device_interface device_team device_exchange ranks
-                 roundel_cli actor_tests)
+                 vendor_ranks roundel_cli actor_tests)
 if(TARGET roundel_python)
   add_dependencies(hip_checks roundel_python)
 endif()

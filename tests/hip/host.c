@@ -1,4 +1,5 @@
 /* What is particular to the hip back end, against the TEST DOUBLE of the runtime. */
+#include <dlfcn.h>
 #include <setjmp.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -182,6 +183,41 @@ static void rccl_trades_blocks(void **state)
     }
 }
 
+static rdl_status note_ordinal(void *ordinal)
+{
+    assert_int_equal(hipGetDevice(ordinal), HIP_OK);
+    return RDL_TIMEOUT;
+}
+
+static void other_libraries_see_the_gpu_as_current(void **state)
+{
+    (void)state;
+    int ordinal = -1;
+    assert_int_equal(hipSetDevice(0), HIP_OK);
+    assert_int_equal(gpu(1)->ops->as_current(gpu(1), note_ordinal, &ordinal), RDL_TIMEOUT);
+    assert_int_equal(ordinal, 1);
+    assert_int_equal(hipGetDevice(&ordinal), HIP_OK);
+    assert_int_equal(ordinal, 0);
+}
+
+/* This program links our librccl.so.1, so the loader knows that name. */
+static void the_vendor_is_rccl(void **state)
+{
+    (void)state;
+    rdl_config *config = NULL;
+    rdl_comm *comm = NULL;
+    const char *algorithm = "";
+    assert_ok(rdl_config_create(&config));
+    assert_ok(rdl_config_set(config, "backend", "nccl"));
+    assert_ok(rdl_config_set(config, "vendor_library", "auto"));
+    assert_ok(rdl_comm_create_all(1, (rdl_device *[]){gpu(1)}, config, &comm));
+    assert_ok(rdl_comm_algorithm(comm, RDL_ALL_REDUCE, 1, RDL_FLOAT32, &algorithm));
+    assert_string_equal(algorithm, "vendor");
+    assert_null(dlopen("libnccl.so.2", RTLD_NOW | RTLD_NOLOAD));
+    assert_ok(rdl_comm_destroy(comm));
+    rdl_config_destroy(config);
+}
+
 /* With AMD's real hiprtc, which needs no GPU. */
 static void source_compiles(void **state)
 {
@@ -206,10 +242,15 @@ int main(int argc, char **argv)
         return cmocka_run_group_tests(compiling, NULL, NULL);
     }
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(gpus_are_told_apart),      cmocka_unit_test(the_thread_is_left_as_it_was),
-        cmocka_unit_test(a_capture_is_refused),     cmocka_unit_test(images_are_checked),
-        cmocka_unit_test(several_blocks_cooperate), cmocka_unit_test(rccl_uses_the_current_gpu),
+        cmocka_unit_test(gpus_are_told_apart),
+        cmocka_unit_test(the_thread_is_left_as_it_was),
+        cmocka_unit_test(a_capture_is_refused),
+        cmocka_unit_test(images_are_checked),
+        cmocka_unit_test(several_blocks_cooperate),
+        cmocka_unit_test(rccl_uses_the_current_gpu),
         cmocka_unit_test(rccl_trades_blocks),
+        cmocka_unit_test(other_libraries_see_the_gpu_as_current),
+        cmocka_unit_test(the_vendor_is_rccl),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

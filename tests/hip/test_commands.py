@@ -1,9 +1,10 @@
-"""The program and the Python package on hip: against the TEST DOUBLE, and with no driver."""
+"""The program and the Python package on hip: against the TEST DOUBLE, and with no GPU."""
 
 import os
 import re
 import struct
 import sys
+from ctypes.util import find_library
 
 from support import BRIEFLY, BUILD, FAILED, ROUNDEL, Case, info_says, main, table_rows
 
@@ -49,11 +50,26 @@ class Commands(Case):
             out = self.succeeds(sys.executable, "-c", PREPARE, library, name, str(shared))
             self.assertEqual(out.split(), ["False", "True", str(stack)])
 
-    def test_without_a_gpu_the_error_is_clear(self):
-        if info_says(r"^ +hip 0 "):
-            self.skipTest("there is an AMD GPU")
-        self.fails(FAILED, "AMD driver", *BENCH)
-        self.fails(FAILED, "AMD driver", ROUNDEL, "bench", "actors", "--device", "hip")
+    def test_without_a_driver_the_error_is_clear(self):
+        nowhere = {"ROCM_PATH": str(self.folder()), "LD_LIBRARY_PATH": ""}
+        if find_library("amdhip64"):
+            self.skipTest("AMD's runtime is installed")
+        for command in (BENCH, (ROUNDEL, "bench", "actors", "--device", "hip")):
+            self.fails(FAILED, "there is no AMD driver", *command, env=nowhere)
+
+    def test_the_real_runtime_has_every_function(self):
+        if info_says(r"^ +hip 0 |no AMD driver"):
+            self.skipTest("this needs AMD's runtime, and no GPU")
+        self.assertIn("the AMD driver offers no GPU", self.succeeds(ROUNDEL, "info"))
+
+    def test_a_broken_runtime_is_named(self):
+        if find_library("amdhip64"):
+            self.skipTest("AMD's runtime is installed")
+        root = self.folder()
+        (root / "lib").mkdir()
+        (broken := root / "lib/libamdhip64.so.6").write_text("no library")
+        there = {"ROCM_PATH": str(root), "LD_LIBRARY_PATH": ""}
+        self.fails(FAILED, f"does not load: {broken}", *BENCH, env=there)
 
     def test_double_is_listed(self):
         self.assertRegex(self.succeeds(ROUNDEL, "info", env=DOUBLE), r"hip 1 .*Test double.*gfx942")

@@ -18,9 +18,9 @@ from torch import Tensor
 
 import roundel
 from roundel._core import in_group
+from roundel._foreign import torch_gpu_kind
 from roundel._library import Setting
 from roundel.torch import NAME
-from roundel._foreign import torch_gpu_kind
 from roundel.torch._lanes import HostLane, Lane, Planner, StreamLane, join
 from roundel.torch._plan import Plan, Tensors, operator_name
 from roundel.torch._work import Work

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/error.h"
 #include "device/gpu/common.h"
@@ -18,12 +19,20 @@ hip_runtime hip;
 static const gpu_symbol symbols[] = {EACH_HIP_FUNCTION(SYMBOL_ROW)
                                          EACH_NEWER_HIP_FUNCTION(SYMBOL_ROW)};
 
+/* The loader's words on a library that is there, and does not load. Libraries are opened one at a
+ * time: the runtime, and later hiprtc. */
+static char obstacle[200];
+
 static void *open_in(const char *root, const char *name, int major, int mode)
 {
     char path[4096];
     (void)snprintf(path, sizeof path, "%.4000s%slib%s.so.%d", root ? root : "", root ? "/lib/" : "",
                    name, major);
-    return dlopen(path, RTLD_NOW | RTLD_LOCAL | mode);
+    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL | mode);
+    const char *cause = library ? NULL : dlerror();
+    if (cause && !(strstr(cause, path) == cause && strstr(cause, "cannot open shared object")))
+        (void)snprintf(obstacle, sizeof obstacle, "%s", cause);
+    return library;
 }
 
 void *hip_open_library(const char *name, int major)
@@ -63,10 +72,12 @@ bool hip_open_runtime(char *absence, size_t capacity)
 {
     void *library = open_newest();
     const char *missing = library ? find_functions(library) : NULL;
-    if (!library)
+    if (!library && *obstacle)
+        (void)snprintf(absence, capacity, "AMD's HIP runtime does not load: %s", obstacle);
+    else if (!library)
         (void)snprintf(absence, capacity,
-                       "there is no AMD driver (libamdhip64.so.%d to .%d does not load from the "
-                       "library path or ROCM_PATH)",
+                       "there is no AMD driver (libamdhip64.so.%d to .%d is not on the "
+                       "library path, nor under ROCM_PATH)",
                        OLDEST_MAJOR, NEWEST_MAJOR);
     else if (missing)
         (void)snprintf(absence, capacity, "AMD's HIP runtime is older than ROCm 5.5: it lacks %s",

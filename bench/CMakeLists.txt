@@ -3,6 +3,7 @@ foreach(peer mpi nccl)
   add_executable(roundel-vs-${peer} versus_${peer}.c ${peer}_library.c)
   target_link_libraries(roundel-vs-${peer} PRIVATE roundel_harness)
 endforeach()
+target_link_libraries(roundel-vs-mpi PRIVATE roundel_reduce)
 
 add_executable(roundel-simulate simulate/main.c simulate/simulation.c)
 target_link_libraries(roundel-simulate PRIVATE roundel_algo roundel_reduce roundel_base

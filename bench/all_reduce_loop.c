@@ -1,4 +1,4 @@
-/* What compare_python.py holds a loop in Python against. */
+/* What versus_python.py holds a loop in Python against. */
 #include <roundel/roundel.h>
 
 RDL_API rdl_status all_reduce_loop(rdl_comm *comm, const float *send, float *recv, size_t count,

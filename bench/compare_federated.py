@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from statistics import median
 
-from comparison import check_options, make_parser, size_text
+from comparison.options import find_program, make_parser, rank_count, size_text
 from federation import (
     XGBOOST_PYTHON,
     XGBOOST_ROLES,
@@ -95,12 +95,13 @@ def print_table(rows: Iterator[Row]) -> None:
 
 def main() -> None:
     parser = make_parser(__doc__)
-    parser.set_defaults(n=3)
+    parser.add_argument("-n", type=rank_count, default=3, help="the number of workers (3)")
+    parser.add_argument("--json", action="store_true", help="print JSON in place of the table")
     parser.add_argument("--memory", action="store_true", help="measure the server's memory")
     parser.add_argument("--bytes", type=int, nargs="+", default=SIZES, help="1 KiB to 64 MiB")
     options = parser.parse_args()
-    roundel = check_options(parser, options, "roundel")
-    rank = check_options(parser, options, "roundel-federated-rank")
+    roundel = find_program(parser, options.build, "roundel")
+    rank = find_program(parser, options.build, "roundel-federated-rank")
     if min(options.bytes) < 4:
         parser.error("--bytes must be at least 4")
     if not options.memory and not XGBOOST_PYTHON.exists():

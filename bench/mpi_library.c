@@ -6,6 +6,7 @@
 #include "common/fail.h"
 #include "common/library.h"
 #include "measure/pattern.h"
+#include "reduce/reduce.h"
 
 mpi_library mpi;
 
@@ -83,7 +84,33 @@ void mpi_load(const char *path)
     read_name();
 }
 
+static const reduce_unit *fastest_unit;
+
+/* With Roundel's own vector loop, so that the arithmetic favours neither. */
+static void add_bfloat16(void *in, void *in_and_out, const int *count, void *type)
+{
+    (void)type;
+    fastest_unit->run(
+        &(reduce_job){.type = RDL_BFLOAT16,
+                      .op = RDL_SUM,
+                      .ranks = 1,
+                      .source_count = 2,
+                      .sources = (reduce_source[]){{.data = in}, {.data = in_and_out}},
+                      .count = (size_t)*count,
+                      .result = in_and_out});
+}
+
+void mpi_start(int *argc, char ***argv)
+{
+    const bool commutes = true;
+    fastest_unit = reduce_unit_at(0);
+    mpi.Init(argc, argv);
+    mpi.Op_create(add_bfloat16, commutes, &mpi.bfloat16_sum);
+}
+
 bool mpi_can_reduce(rdl_type type, rdl_op op)
 {
+    if (type == RDL_BFLOAT16)
+        return op == RDL_SUM;
     return op != RDL_AVERAGE && (type_is_integer(type) || rdl_type_size(type) >= sizeof(float));
 }

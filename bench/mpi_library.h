@@ -14,6 +14,8 @@ typedef struct mpi_status {
     uint64_t opaque[8];
 } mpi_status;
 
+typedef void mpi_operator(void *in, void *in_and_out, const int *count, void *type);
+
 /* A buffer with a count and a type, and one with a count and an offset for each rank. */
 #define MPI_BLOCK void *, int, mpi_handle
 #define MPI_BLOCKS void *, const int *, const int *, mpi_handle
@@ -24,6 +26,7 @@ typedef struct mpi_status {
     X(Get_library_version, char *, int *)                                                          \
     X(Comm_rank, mpi_handle, int *)                                                                \
     X(Comm_size, mpi_handle, int *)                                                                \
+    X(Op_create, mpi_operator *, int, mpi_handle *)                                                \
     X(Iprobe, int, int, mpi_handle, int *, mpi_status *)                                           \
     X(Allreduce, void *, MPI_BLOCK, mpi_handle, mpi_handle)                                        \
     X(Reduce, void *, MPI_BLOCK, mpi_handle, int, mpi_handle)                                      \
@@ -48,12 +51,16 @@ typedef struct mpi_library {
     void *in_place;
     mpi_handle types[RDL_FLOAT8_E5M2 + 1]; /* a float that MPI lacks is an integer of its size */
     mpi_handle ops[RDL_XOR + 1];
+    mpi_handle bfloat16_sum; /* a user's operator, since MPI has none */
 } mpi_library;
 
 extern mpi_library mpi;
 
 /* Fills in `mpi`, or ends the program. */
 void mpi_load(const char *path);
+
+/* MPI_Init(), and what has to wait for it. */
+void mpi_start(int *argc, char ***argv);
 
 bool mpi_can_reduce(rdl_type type, rdl_op op);
 

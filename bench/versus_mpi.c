@@ -11,10 +11,9 @@ static const char *const help[] = {
     "usage: mpiexec -n N roundel-vs-mpi --library LIBMPI [OPERATION...] [OPTION...]\n"
     "\n"
     "Times and checks Roundel beside Open MPI, MPICH or Intel MPI, on one host.\n"
-    "bench/compare_mpi.py starts this with each MPI's best settings.\n"
+    "bench/compare.py starts this with each MPI's best settings.\n"
     "\n"
-    "  --library PATH     the libmpi.so that belongs to this mpiexec\n"
-    "  --check            only check the command line\n",
+    "  --library PATH     the libmpi.so that belongs to this mpiexec\n",
     plan_call_help, NULL};
 
 /* MPI counts in int. */
@@ -36,7 +35,7 @@ static int start_call(const workload *w, const blocks *each)
 {
     int count = (int)w->call.count;
     mpi_handle type = mpi.types[w->call.type];
-    mpi_handle op = mpi.ops[w->call.op];
+    mpi_handle op = w->call.type == RDL_BFLOAT16 ? mpi.bfloat16_sum : mpi.ops[w->call.op];
     void *send = w->call.in_place ? mpi.in_place : w->send;
     /* Where there is a root, only it may say that a call is in place. */
     bool root_in_place = w->call.in_place && w->owner->rank == ROOT;
@@ -96,31 +95,28 @@ static void broadcast_by_mpi(void *bytes, size_t count, void *context)
 
 static void fit_plan_to_mpi(plan *wanted)
 {
-    for (rdl_collective operation = 0; operation <= SENDRECV; operation++)
-        if (operation_reduces(operation) && !mpi_can_reduce(wanted->type, wanted->op))
-            plan_exclude(wanted, operation, "MPI has no average, and no floats below float32");
+    for (const cell *c = wanted->cells; c < wanted->cells + wanted->cell_count; c++) {
+        if (operation_reduces(c->operation) && !mpi_can_reduce(c->type, wanted->op))
+            plan_exclude(wanted, c->operation,
+                         "MPI has no average, and below float32 only our sum of bfloat16");
+        if (c->bytes / rdl_type_size(c->type) > INT_MAX)
+            refuse("MPI takes at most %d elements a call", INT_MAX);
+    }
     if (wanted->in_place)
         plan_exclude(wanted, RDL_REDUCE_SCATTER, "in place, MPI leaves its result elsewhere");
-    if (plan_largest_size(wanted) / rdl_type_size(wanted->type) > INT_MAX)
-        refuse("MPI takes at most %d elements a call", INT_MAX);
 }
 
 /* Returns the library's path. */
 static const char *read_command_line(args line, plan *wanted)
 {
     const char *path = NULL;
-    bool only_check = false;
     while (*line.next) {
         args_answer_help(&line, help);
-        if (args_flag(&line, "check"))
-            only_check = true;
-        else if (!args_text(&line, "library", &path) && !plan_read_call_option(wanted, &line))
+        if (!args_text(&line, "library", &path) && !plan_read_call_option(wanted, &line))
             args_refuse_next(&line);
     }
     plan_finish(wanted);
     fit_plan_to_mpi(wanted);
-    if (only_check)
-        exit(0);
     if (!path)
         refuse("--library is needed: the path of libmpi.so");
     return path;
@@ -156,7 +152,7 @@ int main(int argc, char **argv)
     plan wanted = plan_defaults();
     mpi_load(read_command_line((args){.next = argv + 1}, &wanted));
     int rank = 0;
-    mpi.Init(&argc, &argv);
+    mpi_start(&argc, &argv);
     mpi.Comm_rank(mpi.world, &rank);
     mpi.Comm_size(mpi.world, &wanted.ranks);
     if (wanted.ranks < 2)

@@ -131,8 +131,9 @@ static void fit_plan_to_nccl(plan *wanted)
 {
     if (wanted->device == ON_HOST)
         refuse("NCCL's calls need streams, so --device must be cuda or cpu-stream");
-    if (nccl_type(wanted->type) == NCCL_LACKS)
-        refuse("NCCL has no type %s", rdl_type_name(wanted->type));
+    for (const cell *c = wanted->cells; c < wanted->cells + wanted->cell_count; c++)
+        if (nccl_type(c->type) == NCCL_LACKS)
+            refuse("NCCL has no type %s", rdl_type_name(c->type));
     if (nccl_op(wanted->op) == NCCL_LACKS)
         refuse("NCCL has no operator %s", rdl_op_name(wanted->op));
     plan_exclude(wanted, RDL_BARRIER, "NCCL has none");

@@ -7,9 +7,9 @@ add_library(roundel_harness STATIC
   common/args.c common/fail.c common/library.c
   launch/children.c launch/drop_in.c launch/environment.c launch/launch.c launch/placement.c
   launch/replacement.c launch/supervisor.c
-  measure/buffers.c measure/cuda_driver.c measure/json.c measure/operation.c measure/pattern.c
-  measure/plan.c measure/player.c measure/report.c measure/samples.c measure/sweep.c measure/team.c
-  measure/timing.c measure/workload.c
+  measure/bare_loops.c measure/buffers.c measure/cuda_driver.c measure/floors.c measure/json.c
+  measure/operation.c measure/pattern.c measure/plan.c measure/player.c measure/report.c
+  measure/samples.c measure/sweep.c measure/team.c measure/timing.c measure/workload.c
   crew.c)
 target_include_directories(roundel_harness PUBLIC . ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(roundel_harness PUBLIC roundel Threads::Threads ${CMAKE_DL_LIBS} m)

@@ -1,6 +1,7 @@
 #include "actors.h"
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -24,7 +25,9 @@ enum {
     WORDS = 8, /* of a message */
     BATCH = 256,
     TEAM = 8,
-    BUSY_ACTORS = 32
+    BUSY_ACTORS = 32,
+    RUN = 1024 * BATCH,
+    MOST_SENDERS = 32
 };
 
 static const char *const help[] = {
@@ -89,36 +92,79 @@ static void time_round_trips(bench *b, rdl_handler *echo, rdl_actor_mode mode, c
     must(rdl_actor_destroy(actor, PATIENCE));
 }
 
-/* A sample is a long run of messages, until the last has been handled. */
-static void time_throughput(bench *b, rdl_handler *adder, const char *row)
+typedef struct sender {
+    pthread_t thread;
+    rdl_actor *actor;
+    uint64_t sum; /* of the last words of all that it has sent */
+} sender;
+
+/* Returns when the last message has been handled. */
+static void *send_a_run(void *argument)
 {
-    enum {
-        RUN = 1024 * BATCH
-    };
+    sender *self = argument;
     uint64_t words[BATCH][WORDS] = {{0}};
     rdl_message messages[BATCH];
-    uint64_t expected = 0;
-    rdl_actor *actor =
-        start(b, "adder", adder, (rdl_actor_options){.queue_capacity = 4096, .state_bytes = 64});
+    uint64_t first = (uint64_t)now();
+    uint64_t sum = 0;
     rdl_control *control = NULL;
-    must(rdl_actor_control(actor, &control));
+    must(rdl_actor_control(self->actor, &control));
+    for (int i = 0; i < RUN; i++) {
+        sum += words[i % BATCH][WORDS - 1] = first + i;
+        messages[i % BATCH] = (rdl_message){.data = words[i % BATCH], .bytes = sizeof *words};
+        if (i % BATCH == BATCH - 1)
+            must(rdl_actor_send_batch(self->actor, messages, BATCH, PATIENCE, NULL));
+    }
+    for (uint64_t waiting = 1; waiting > 0; must(rdl_actor_error(self->actor)))
+        must(rdl_control_get(control, RDL_CONTROL_INPUT_SIZE, &waiting));
+    self->sum += sum;
+    return NULL;
+}
+
+static pthread_t start_thread(void *(*entry)(void *), void *argument)
+{
+    pthread_t thread;
+    if (pthread_create(&thread, NULL, entry, argument) != 0)
+        fail("cannot start a thread");
+    return thread;
+}
+
+/* In a sample, each of `count` threads sends a long run of messages to an actor of its own. */
+static void time_throughput(bench *b, rdl_handler *adder, int count, const char *row)
+{
+    sender senders[MOST_SENDERS] = {{0}};
+    for (int i = 0; i < count; i++) {
+        char name[24];
+        (void)snprintf(name, sizeof name, "adder%d", i);
+        senders[i].actor =
+            start(b, name, adder, (rdl_actor_options){.queue_capacity = 4096, .state_bytes = 64});
+    }
     while (wants_more(&b->row)) {
         int64_t begun = now();
-        for (int i = 0; i < RUN; i++) {
-            expected += words[i % BATCH][WORDS - 1] = (uint64_t)begun + i;
-            messages[i % BATCH] = (rdl_message){.data = words[i % BATCH], .bytes = sizeof *words};
-            if (i % BATCH == BATCH - 1)
-                must(rdl_actor_send_batch(actor, messages, BATCH, PATIENCE, NULL));
-        }
-        for (uint64_t waiting = 1; waiting > 0; must(rdl_actor_error(actor)))
-            must(rdl_control_get(control, RDL_CONTROL_INPUT_SIZE, &waiting));
-        sample(&b->row, begun, RUN);
+        for (int i = 1; i < count; i++)
+            senders[i].thread = start_thread(send_a_run, &senders[i]);
+        send_a_run(senders);
+        for (int i = 1; i < count; i++)
+            pthread_join(senders[i].thread, NULL);
+        sample(&b->row, begun, count * RUN);
     }
-    must(rdl_actor_read_state(actor, 0, words[0], sizeof *words, PATIENCE));
-    if (words[0][WORDS - 1] != expected)
-        fail("the actor's sum of its messages is wrong");
+    for (int i = 0; i < count; i++) {
+        uint64_t sums[WORDS];
+        must(rdl_actor_read_state(senders[i].actor, 0, sums, sizeof sums, PATIENCE));
+        if (sums[WORDS - 1] != senders[i].sum)
+            fail("an actor's sum of its messages is wrong");
+        must(rdl_actor_destroy(senders[i].actor, PATIENCE));
+    }
     finish_row(&b->row, row);
-    must(rdl_actor_destroy(actor, PATIENCE));
+}
+
+/* A sender needs a CPU. So does an actor on cpu, and on a GPU the runtime's own thread. */
+static int senders_that_fit(const bench *b)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    sched_getaffinity(0, sizeof cpus, &cpus);
+    int count = b->on_gpu ? CPU_COUNT(&cpus) - 1 : CPU_COUNT(&cpus) / 2;
+    return count < 1 ? 1 : count > MOST_SENDERS ? MOST_SENDERS : count;
 }
 
 static void time_lifecycle(bench *b, rdl_handler *echo)
@@ -193,9 +239,7 @@ static void *return_serves(void *unused)
 
 static void time_ping_pong(bench *b)
 {
-    pthread_t partner;
-    if (pthread_create(&partner, NULL, return_serves, NULL) != 0)
-        fail("cannot start a thread");
+    pthread_t partner = start_thread(return_serves, NULL);
     for (int64_t ball = 1; wants_more(&b->row); ball += 2) {
         int64_t begun = now();
         atomic_store_explicit(&court.ball, ball, memory_order_release);
@@ -308,6 +352,8 @@ static void time_neighbours(bench *b)
 static void run(bench *b)
 {
     rdl_handler *echo = HANDLER(b, bench_echo);
+    rdl_handler *adder = HANDLER(b, bench_add);
+    rdl_handler *run_adder = HANDLER(b, bench_add_run);
     rdl_handler *reducer = HANDLER(b, bench_all_reduce);
     if (b->kind == RDL_DEVICE_CUDA) {
         b->gpu = cuda_open(0);
@@ -319,8 +365,10 @@ static void run(bench *b)
     }
     time_round_trips(b, echo, RDL_ACTOR_PERSISTENT, "round_trip");
     time_round_trips(b, echo, RDL_ACTOR_ON_DEMAND, "round_trip_on_demand");
-    time_throughput(b, HANDLER(b, bench_add), "stream_one_by_one");
-    time_throughput(b, HANDLER(b, bench_add_run), "stream_in_runs");
+    time_throughput(b, adder, 1, "stream_one_by_one");
+    time_throughput(b, run_adder, 1, "stream_in_runs");
+    time_throughput(b, adder, senders_that_fit(b), "runtime_one_by_one");
+    time_throughput(b, run_adder, senders_that_fit(b), "runtime_in_runs");
     time_lifecycle(b, echo);
     time_team(b, reducer, 200, "team_all_reduce");
     time_team(b, reducer, 1, "team_round_trip");

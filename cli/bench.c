@@ -40,6 +40,8 @@ int command_bench(args *line)
             args_refuse_next(line);
         }
     }
+    if (startup && all.wanted.cells_listed)
+        refuse("startup takes no --cells");
     if (startup && !all.wanted.operations)
         all.wanted.operations = (1U << OPERATION_COUNT) - 1;
     if (startup && all.wanted.ranks_as != AS_PROCESSES)

@@ -128,7 +128,8 @@ static void call_each_operation(const bench *part, buffers *space)
     for (int operation = 0; operation < OPERATION_COUNT; operation++) {
         if (!plan_includes(part->wanted, (rdl_collective)operation))
             continue;
-        shape call = plan_shape(part->wanted, (rdl_collective)operation, space->bytes);
+        shape call = plan_shape(
+            part->wanted, (cell){(rdl_collective)operation, part->wanted->type, space->bytes});
         workload work = workload_create(&call, space);
         for (int round = 0; round < ROUNDS; round++) {
             workload_prepare(&work);

@@ -14,20 +14,23 @@ heading() {
     printf '\n== %s\n' "$1"
 }
 
-# The comparison's driver is in Python, and reads JSON.
-can_compare_with_mpi() {
-    command -v mpiexec >/dev/null && command -v python3 >/dev/null &&
-        "$roundel" info | grep -q '^ *jansson  *yes'
-}
+# The progress has each size's ratios, which is all that the demo shows.
+compare_with_mpi() (
+    results=$(mktemp -d)
+    trap 'rm -rf "$results"' EXIT
+    python3 -B "$source_dir/bench/compare.py" shm --build "$build" --out "$results" --no-plots \
+        --mpi "$(command -v mpiexec)" --operations all_reduce --types float32 --seconds 0.1 "$@" \
+        >/dev/null
+)
 
 bench_cpu() {
-    set -- -n 2 --sizes 8,1K,64K,1M,16M --time 100ms
+    set -- -n 2 --sizes 8,1K,64K,1M,16M
     heading "All-reduce on the CPU"
-    "$roundel" bench "$@"
+    "$roundel" bench "$@" --time 100ms
     heading "The same beside MPI"
-    if ! can_compare_with_mpi; then
-        echo "Left out: this needs an MPI, python3 and jansson."
-    elif ! python3 -B "$source_dir/bench/compare_mpi.py" --build "$build" "$@"; then
+    if ! command -v mpiexec >/dev/null || ! command -v python3 >/dev/null; then
+        echo "Left out: this needs an MPI and python3."
+    elif ! compare_with_mpi "$@"; then
         echo "The comparison failed, for the reason above."
     fi
 }

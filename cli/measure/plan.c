@@ -1,5 +1,6 @@
 #include "measure/plan.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@ const char *const plan_ranks_as_names[] = {"processes", "threads", "group", NULL
 const char *const plan_streams_names[] = {"shared", "separate", NULL};
 const char *const plan_memory_names[] = {"ordinary", "alloc", "fresh", "pool", "pinned", NULL};
 const char *const plan_between_names[] = {"none", "sync", "kernel", NULL};
+const char *const plan_floor_names[] = {"copy", "loop", "socket", "switch", NULL};
 
 const char plan_call_help[] =
     "  OPERATION...       all_reduce (the default), reduce, broadcast, all_gather, all_gather_v,\n"
@@ -32,7 +34,11 @@ const char plan_call_help[] =
     "                     fresh (new buffers for each call); on cuda, pool or pinned\n"
     "  --algorithm NAME   force Roundel's algorithm (`roundel info` lists them)\n"
     "  --time TIME        about how long to measure each size (200ms)\n"
-    "  --json             print JSON in place of the table\n";
+    "  --batches N        the fewest batches at each size, however long they take (5)\n"
+    "  --json             print JSON in place of the table\n"
+    "  --cells LIST       calls such as reduce:bfloat16:64K, in place of operations and sizes;\n"
+    "                     prints a line for each, which bench/compare.py reads\n"
+    "  --floors LIST      with --cells, also time these: copy, loop, socket or switch\n";
 
 const char plan_place_help[] =
     "  -n N               the number of ranks (2, or as many as a launcher started)\n"
@@ -75,15 +81,16 @@ plan plan_defaults(void)
                   .max_bytes = (size_t)128 << 20,
                   .factor = 4,
                   .time_per_size = 200 * MILLISECOND,
+                  .least_batches = 5,
                   .device_count = 1};
 }
 
-static void set_type(plan *wanted, const char *text)
+static rdl_type read_type(const char *text)
 {
     const char *names[RDL_FLOAT8_E5M2 + 2] = {0};
     for (size_t i = 0; i + 1 < COUNT_OF(names); i++)
         names[i] = rdl_type_name((rdl_type)i);
-    wanted->type = (rdl_type)choose_loosely("--type", text, names);
+    return (rdl_type)choose_loosely("--type", text, names);
 }
 
 static void set_op(plan *wanted, const char *text)
@@ -94,12 +101,18 @@ static void set_op(plan *wanted, const char *text)
     wanted->op = (rdl_op)choose_loosely("--op (the reduction's operator)", text, names);
 }
 
-static void add_operation(plan *wanted, const char *text)
+/* OPERATION_COUNT stands for all. */
+static int read_operation(const char *text)
 {
     const char *names[OPERATION_COUNT + 2] = {[OPERATION_COUNT] = "all"};
     for (int i = 0; i < OPERATION_COUNT; i++)
         names[i] = operation_name((rdl_collective)i);
-    int chosen = choose_loosely("the operation", text, names);
+    return choose_loosely("the operation", text, names);
+}
+
+static void add_operation(plan *wanted, const char *text)
+{
+    int chosen = read_operation(text);
     wanted->operations |= chosen == OPERATION_COUNT ? EVERY_OPERATION : 1U << chosen;
 }
 
@@ -118,6 +131,26 @@ static void add_size(plan *wanted, const char *text)
     if (text[0] == '0' && strspn(text, "0123456789") == 3)
         refuse("--sizes has \"%s\": commas part sizes, so write thousands without them", text);
     wanted->sizes[wanted->size_count++] = read_size("--sizes", text);
+}
+
+static void add_cell(plan *wanted, const char *text)
+{
+    char operation[32];
+    char type[32];
+    char size[32];
+    if (sscanf(text, "%31[^:]:%31[^:]:%31[^\n]", operation, type, size) != 3 ||
+        read_operation(operation) == OPERATION_COUNT)
+        refuse("--cells has \"%s\", but needs OPERATION:TYPE:SIZE, with one operation", text);
+    if (wanted->cell_count == MOST_CELLS)
+        refuse("--cells takes at most %d calls", MOST_CELLS);
+    wanted->cells[wanted->cell_count++] = (cell){(rdl_collective)read_operation(operation),
+                                                 read_type(type), read_size("--cells", size)};
+    wanted->cells_listed = true;
+}
+
+static void add_floor(plan *wanted, const char *text)
+{
+    wanted->floors |= 1U << choose("--floors", text, plan_floor_names);
 }
 
 static void add_each(plan *wanted, const char *list, void (*add)(plan *, const char *))
@@ -164,11 +197,15 @@ bool plan_read_call_option(plan *wanted, args *line)
     else if (args_text(line, "operation", &text))
         add_each(wanted, text, add_operation);
     else if (args_text(line, "type", &text))
-        set_type(wanted, text);
+        wanted->type = read_type(text);
     else if (args_text(line, "op", &text))
         set_op(wanted, text);
     else if (args_quantity(line, "sizes", &text) || args_quantity(line, "size", &text))
         add_each(wanted, text, add_size);
+    else if (args_text(line, "cells", &text))
+        add_each(wanted, text, add_cell);
+    else if (args_text(line, "floors", &text))
+        add_each(wanted, text, add_floor);
     else if (args_text(line, "memory", &text))
         wanted->memory = choose_loosely("--memory", text, plan_memory_names);
     else if (args_text(line, "algorithm", &text))
@@ -179,6 +216,7 @@ bool plan_read_call_option(plan *wanted, args *line)
         wanted->json = true;
     else
         return read_range_option(wanted, line) ||
+               args_integer(line, "batches", 1, MOST_BATCHES, &wanted->least_batches) ||
                args_duration(line, "time", &wanted->time_per_size);
     return true;
 }
@@ -208,6 +246,36 @@ static void fill_sizes(plan *wanted)
                wanted->max_bytes);
     for (size_t size = wanted->min_bytes; size <= wanted->max_bytes; size *= (size_t)wanted->factor)
         wanted->sizes[wanted->size_count++] = size;
+}
+
+static void fill_cells(plan *wanted)
+{
+    if (!wanted->operations)
+        wanted->operations = 1U << RDL_ALL_REDUCE;
+    fill_sizes(wanted);
+    for (rdl_collective operation = 0; operation <= SENDRECV; operation++)
+        for (int i = 0; plan_includes(wanted, operation) && i < wanted->size_count; i++)
+            wanted->cells[wanted->cell_count++] = (cell){operation, wanted->type, wanted->sizes[i]};
+}
+
+static void adopt_cells(plan *wanted)
+{
+    if (wanted->operations || wanted->size_count || wanted->range_given || wanted->json)
+        refuse("--cells goes without operations, sizes and --json");
+    for (int i = 0; i < wanted->cell_count; i++)
+        wanted->operations |= 1U << wanted->cells[i].operation;
+}
+
+static void check_floors(const plan *wanted)
+{
+    if (wanted->floors && !wanted->cells_listed)
+        refuse("--floors needs --cells");
+    if (wanted->floors && (wanted->in_place || wanted->ranks_as != AS_PROCESSES))
+        refuse("--floors needs ranks that are processes, and calls that are not in place");
+    if (wanted->floors & (1U << FLOOR_LOOP | 1U << FLOOR_SOCKET) && wanted->device != ON_HOST)
+        refuse("the floors loop and socket need --device cpu");
+    if (wanted->floors & 1U << FLOOR_SWITCH && wanted->between == BETWEEN_NONE)
+        refuse("the floor switch needs --between");
 }
 
 static void check_place(const plan *wanted)
@@ -242,28 +310,31 @@ void plan_exclude(plan *wanted, rdl_collective operation, const char *reason)
 
 void plan_finish(plan *wanted)
 {
-    if (!wanted->operations)
-        wanted->operations = 1U << RDL_ALL_REDUCE;
+    (wanted->cells_listed ? adopt_cells : fill_cells)(wanted);
     if (wanted->in_place)
         plan_exclude(wanted, SENDRECV, "it has no form in place");
-    if (wanted->op >= RDL_AND && !type_is_integer(wanted->type))
-        refuse("--op %s needs an integer --type, not %s", rdl_op_name(wanted->op),
-               rdl_type_name(wanted->type));
+    for (const cell *c = wanted->cells; c < wanted->cells + wanted->cell_count; c++)
+        if (wanted->op >= RDL_AND && !type_is_integer(c->type))
+            refuse("--op %s needs an integer --type, not %s", rdl_op_name(wanted->op),
+                   rdl_type_name(c->type));
     if (wanted->time_per_size > 3600 * SECOND)
         refuse("--time is at most one hour");
     if (wanted->json && !json_is_built_in)
         refuse("--json needs the jansson library, which this build lacks (libjansson-dev)");
     if (rdl_config_validate(NULL) != RDL_OK)
         refuse("%s", rdl_last_error());
-    fill_sizes(wanted);
     check_place(wanted);
+    check_floors(wanted);
 }
 
 size_t plan_largest_size(const plan *wanted)
 {
-    size_t bytes = (size_t)wanted->ranks * rdl_type_size(wanted->type);
-    for (int i = 0; i < wanted->size_count; i++)
-        bytes = wanted->sizes[i] > bytes ? wanted->sizes[i] : bytes;
+    size_t bytes = 0;
+    for (const cell *c = wanted->cells; c < wanted->cells + wanted->cell_count; c++) {
+        size_t least = (size_t)wanted->ranks * rdl_type_size(c->type);
+        size_t needed = c->bytes > least ? c->bytes : least;
+        bytes = needed > bytes ? needed : bytes;
+    }
     return bytes;
 }
 
@@ -284,13 +355,13 @@ bool plan_includes(const plan *wanted, rdl_collective operation)
     return wanted->operations >> operation & 1;
 }
 
-shape plan_shape(const plan *wanted, rdl_collective operation, size_t bytes)
+shape plan_shape(const plan *wanted, cell chosen)
 {
-    shape call = {.operation = operation,
-                  .type = wanted->type,
+    shape call = {.operation = chosen.operation,
+                  .type = chosen.type,
                   .op = wanted->op,
                   .ranks = wanted->ranks,
                   .in_place = wanted->in_place};
-    shape_resize(&call, bytes);
+    shape_resize(&call, chosen.bytes);
     return call;
 }

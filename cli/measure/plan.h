@@ -6,7 +6,9 @@
 #include "measure/operation.h"
 
 enum {
-    MOST_SIZES = 64
+    MOST_SIZES = 64,
+    MOST_CELLS = 1024,
+    MOST_BATCHES = 1001
 };
 
 /* The values of options, in the order of their names below. */
@@ -37,12 +39,27 @@ enum {
     BETWEEN_SYNC,
     BETWEEN_KERNEL
 };
+enum {
+    FLOOR_COPY,
+    FLOOR_LOOP,
+    FLOOR_SOCKET,
+    FLOOR_SWITCH,
+    FLOOR_COUNT
+};
 
 extern const char *const plan_device_names[];
 extern const char *const plan_ranks_as_names[];
 extern const char *const plan_streams_names[];
 extern const char *const plan_memory_names[];
 extern const char *const plan_between_names[];
+extern const char *const plan_floor_names[];
+
+/* One call to time. */
+typedef struct cell {
+    rdl_collective operation;
+    rdl_type type;
+    size_t bytes;
+} cell;
 
 typedef struct plan {
     unsigned operations; /* a bit for each */
@@ -53,9 +70,14 @@ typedef struct plan {
     size_t min_bytes, max_bytes;
     int factor;
     bool range_given;
+    cell cells[MOST_CELLS]; /* as listed, or else each operation at each size */
+    int cell_count;
+    bool cells_listed;
+    unsigned floors; /* a bit for each */
     bool in_place;
     int memory;
     int64_t time_per_size;
+    int least_batches;
     bool json;
 
     int ranks; /* 0 until it is given or found */
@@ -75,7 +97,7 @@ bool plan_read_place_option(plan *wanted, args *line);
 extern const char plan_call_help[];
 extern const char plan_place_help[];
 
-/* Fills in the sizes, and refuses options that contradict each other. */
+/* Fills in the cells, and refuses options that contradict each other. */
 void plan_finish(plan *wanted);
 
 /* Leaves an operation out of a list, or refuses with the `reason` if nothing would be left. */
@@ -88,6 +110,6 @@ size_t plan_largest_size(const plan *wanted);
 void plan_require_memory(const plan *wanted);
 
 bool plan_includes(const plan *wanted, rdl_collective operation);
-shape plan_shape(const plan *wanted, rdl_collective operation, size_t bytes);
+shape plan_shape(const plan *wanted, cell chosen);
 
 #endif

@@ -134,6 +134,26 @@ static void record_row(const report *out, const shape *call, const row *r, int64
     }
 }
 
+static const char *algorithm_of(const bench *part, const shape *call)
+{
+    const char *name = NULL;
+    must(
+        rdl_comm_algorithm(part->players[0].comm, call->operation, call->count, call->type, &name));
+    return name;
+}
+
+void report_cell(const bench *part, cell chosen, const contender *contenders, const timing *results,
+                 int count)
+{
+    shape call = plan_shape(part->wanted, chosen);
+    printf("cell\t%s:%s:%zu\t%s", operation_name(chosen.operation), rdl_type_name(chosen.type),
+           chosen.bytes, algorithm_of(part, &call));
+    for (int i = 0; i < count; i++)
+        printf("\t%s\t%.6g", contenders[i].name, results[i].call_ns / 1000);
+    putchar('\n');
+    finish_output();
+}
+
 void report_row(report *out, const shape *call, const timing *results)
 {
     row r = {.op = operation_reduces(call->operation) ? rdl_op_name(call->op) : NULL,
@@ -141,8 +161,7 @@ void report_row(report *out, const shape *call, const timing *results)
              .algbw = (double)shape_bytes(call) / results[0].call_ns,
              .alloc_us = results[0].renewal_ns / 1000};
     r.busbw = r.algbw * shape_bus_factor(call);
-    must(rdl_comm_algorithm(out->part->players[0].comm, call->operation, call->count, call->type,
-                            &r.algorithm));
+    r.algorithm = algorithm_of(out->part, call);
     if (out->peer) {
         r.peer_us = results[1].call_ns / 1000;
         r.ratio = r.peer_us / r.time_us;

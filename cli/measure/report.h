@@ -24,4 +24,9 @@ void report_row(report *out, const shape *call, const timing *results);
 
 void report_end(report *out);
 
+/* In place of all that, a line for bench/compare.py. Tabs part its fields: "cell", the cell as in
+ * --cells, Roundel's algorithm, and then each contender's name and microseconds. */
+void report_cell(const bench *part, cell chosen, const contender *contenders, const timing *results,
+                 int count);
+
 #endif

@@ -60,7 +60,7 @@ void finish_row(samples *row, const char *name)
         double value = row->values[(size_t)(places[i] * (double)(row->count - 1))];
         record_number(fields, keys[i], value);
         if (!row->document)
-            printf(" %11.3f%s", value, i + 1 == COUNT_OF(keys) ? "\n" : "");
+            printf(" %11.4f%s", value, i + 1 == COUNT_OF(keys) ? "\n" : "");
     }
     (void)fflush(stdout);
     row->count = 0;

@@ -1,4 +1,4 @@
-/* Measures and reports every operation and size of a plan. */
+/* Measures and reports every cell of a plan. */
 #ifndef ROUNDEL_CLI_SWEEP_H
 #define ROUNDEL_CLI_SWEEP_H
 

@@ -31,21 +31,21 @@ struct board {
     seat seats[];
 };
 
-typedef struct board_address {
+typedef struct memory_address {
     pid_t owner;
     int descriptor;
     ino_t inode;
-} board_address;
+} memory_address;
 
 static size_t board_bytes(int size)
 {
     return sizeof(board) + (size_t)size * sizeof(seat);
 }
 
-static board *map_board(int size, int descriptor)
+static void *map_memory(size_t bytes, int descriptor)
 {
     int flags = MAP_SHARED | (descriptor < 0 ? MAP_ANONYMOUS : 0);
-    void *memory = mmap(NULL, board_bytes(size), PROT_READ | PROT_WRITE, flags, descriptor, 0);
+    void *memory = mmap(NULL, bytes, PROT_READ | PROT_WRITE, flags, descriptor, 0);
     if (memory == MAP_FAILED)
         fail("cannot map shared memory: %s", strerror(errno));
     return memory;
@@ -53,7 +53,7 @@ static board *map_board(int size, int descriptor)
 
 board *board_create(int size)
 {
-    return map_board(size, -1);
+    return map_memory(board_bytes(size), -1);
 }
 
 team team_join(board *shared, int index, int size)
@@ -69,23 +69,22 @@ team team_join(board *shared, int index, int size)
     return members;
 }
 
-static board_address publish_board(int size)
+static memory_address publish_memory(size_t bytes)
 {
     struct stat file;
     int descriptor = memfd_create("roundel-bench", MFD_CLOEXEC);
-    if (descriptor < 0 || ftruncate(descriptor, (off_t)board_bytes(size)) != 0 ||
-        fstat(descriptor, &file) != 0)
+    if (descriptor < 0 || ftruncate(descriptor, (off_t)bytes) != 0 || fstat(descriptor, &file) != 0)
         fail("cannot make shared memory: %s", strerror(errno));
-    return (board_address){getpid(), descriptor, file.st_ino};
+    return (memory_address){getpid(), descriptor, file.st_ino};
 }
 
-static int open_board(board_address address)
+static int open_memory(memory_address address)
 {
     char path[64];
     struct stat file;
     (void)snprintf(path, sizeof path, "/proc/%d/fd/%d", address.owner, address.descriptor);
-    bool is_board = stat(path, &file) == 0 && file.st_ino == address.inode;
-    int descriptor = is_board ? open(path, O_RDWR | O_CLOEXEC) : -1;
+    bool is_ours = stat(path, &file) == 0 && file.st_ino == address.inode;
+    int descriptor = is_ours ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (descriptor < 0)
         fail("cannot reach rank 0's memory at %s: all ranks must run on one host", path);
     return descriptor;
@@ -93,10 +92,10 @@ static int open_board(board_address address)
 
 team team_join_launched(int index, int size, broadcast_function *broadcast, void *context)
 {
-    board_address address = index == 0 ? publish_board(size) : (board_address){0};
+    memory_address address = index == 0 ? publish_memory(board_bytes(size)) : (memory_address){0};
     broadcast(&address, sizeof address, context);
-    int descriptor = index == 0 ? address.descriptor : open_board(address);
-    team members = team_join(map_board(size, descriptor), index, size);
+    int descriptor = index == 0 ? address.descriptor : open_memory(address);
+    team members = team_join(map_memory(board_bytes(size), descriptor), index, size);
     close(descriptor);
     return members;
 }
@@ -167,4 +166,15 @@ void team_broadcast(team *members, void *bytes, size_t count)
     team_barrier(members);
     memcpy(bytes, members->board->notice, count);
     team_barrier(members);
+}
+
+void *team_share_memory(team *members, size_t bytes)
+{
+    memory_address address = members->index == 0 ? publish_memory(bytes) : (memory_address){0};
+    team_broadcast(members, &address, sizeof address);
+    int descriptor = members->index == 0 ? address.descriptor : open_memory(address);
+    team_barrier(members);
+    void *memory = map_memory(bytes, descriptor);
+    close(descriptor);
+    return memory;
 }

@@ -41,6 +41,9 @@ void team_barrier(team *members);
 /* Returns the clock reading at which all members go on. */
 int64_t team_start_together(team *members);
 
+/* Zeroed memory that all members of a team of processes share, for the caller to unmap. */
+void *team_share_memory(team *members, size_t bytes);
+
 /* From member 0, at most 256 bytes. */
 void team_broadcast(team *members, void *bytes, size_t count);
 

@@ -6,8 +6,6 @@
 #include "common/fail.h"
 
 enum {
-    LEAST_BATCHES = 5,
-    MOST_BATCHES = 1001,
     WARM_UP_CALLS = 3,
     MOST_CALLS_A_BATCH = 4000
 };
@@ -16,11 +14,14 @@ enum {
 #define DEVICE_WARM_UP (50 * MILLISECOND)
 /* A call that takes longer than this hardly cares what the caches held before it. */
 #define OUTLASTS_CACHES (10 * MILLISECOND)
+/* The same by size. One such call is warm-up enough. */
+#define EXCEEDS_CACHES ((size_t)32 << 20)
 
 typedef struct trial {
     bench *part;
     buffers *spaces; /* one a player */
     workload *works;
+    int lane_count;
 } trial;
 
 /* One contender's record. */
@@ -40,7 +41,7 @@ static void prepare(const trial *t)
 
 static void check(const trial *t, const contender *runner)
 {
-    for (int i = 0; i < t->part->player_count; i++)
+    for (int i = 0; !runner->is_bound && i < t->part->player_count; i++)
         workload_check(&t->works[i], runner);
 }
 
@@ -61,6 +62,8 @@ static void issue(const trial *t, const contender *runner)
         runner->call(&t->works[i], runner->state);
     if (grouped)
         runner->group_end();
+    if (runner->is_bound)
+        return;
     for (int i = 0; part->wanted->between == BETWEEN_KERNEL && i < part->player_count; i++)
         cuda_launch_small_kernel(&part->players[i].gpu, part->players[i].stream);
 }
@@ -139,7 +142,8 @@ static int64_t elapsed_for_all(const trial *t, int64_t since)
 static void warm_up_single_calls(const trial *t, lane *l)
 {
     l->round_ns = INT64_MAX;
-    for (int i = 0; i < WARM_UP_CALLS; i++) {
+    int calls = shape_bytes(&t->works[0].call) < EXCEEDS_CACHES ? WARM_UP_CALLS : 1;
+    for (int i = 0; i < calls; i++) {
         int64_t start = now();
         time_renewal(t);
         time_checked_call(t, l->runner);
@@ -154,16 +158,22 @@ static void warm_up_single_calls(const trial *t, lane *l)
  * It is long, to make light of the one synchronize at its end. */
 static void warm_up_queued_calls(const trial *t, lane *l)
 {
-    int64_t budget = t->part->wanted->time_per_size;
+    const plan *wanted = t->part->wanted;
+    int64_t budget = wanted->time_per_size;
+    int64_t batch = budget / wanted->least_batches / t->lane_count;
     int64_t warm_up = budget < DEVICE_WARM_UP ? budget : DEVICE_WARM_UP;
-    int64_t span = time_checked_call(t, l->runner);
-    for (int64_t calls = 1, spent = 0; calls < WARM_UP_CALLS || spent < warm_up; calls++) {
+    time_checked_call(t, l->runner);
+    int64_t span = 0;
+    int64_t spent = 0;
+    do {
         span = time_span(t, l->runner, 1);
         spent += span;
-    }
-    l->calls_a_batch = calls_that_fill(budget / LEAST_BATCHES, (double)span);
+    } while (spent < (l->runner->is_bound ? batch : warm_up));
+    l->calls_a_batch = calls_that_fill(batch, (double)span);
+    if (span > budget)
+        return;
     run_queued_calls(t, l, 0);
-    l->calls_a_batch = calls_that_fill(budget / LEAST_BATCHES, l->call_ns[0]);
+    l->calls_a_batch = calls_that_fill(batch, l->call_ns[0]);
 }
 
 /* Returns the number of batches in each lane. */
@@ -178,7 +188,7 @@ static int race(const trial *t, lane *lanes, int count)
     }
     int64_t start = now();
     int batch = 0;
-    while (batch < LEAST_BATCHES ||
+    while (batch < wanted->least_batches ||
            (batch < MOST_BATCHES && elapsed_for_all(t, start) < wanted->time_per_size)) {
         for (int turn = 0; turn < count; turn++)
             (queued ? run_queued_calls : run_single_calls)(t, &lanes[turn], batch);
@@ -204,7 +214,8 @@ void timing_measure(bench *part, const shape *call, const contender *contenders,
                     timing *results)
 {
     size_t players = (size_t)part->player_count;
-    trial t = {part, allocate(players, sizeof(buffers)), allocate(players, sizeof(workload))};
+    trial t = {part, allocate(players, sizeof(buffers)), allocate(players, sizeof(workload)),
+               count};
     lane *lanes = allocate((size_t)count, sizeof *lanes);
     for (size_t i = 0; i < players; i++) {
         t.spaces[i] = buffers_create(&part->players[i], part->wanted, shape_bytes(call));

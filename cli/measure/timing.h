@@ -1,4 +1,4 @@
-/* Times one shape of call, for Roundel alone or beside a peer that is treated just the same.
+/* Times one shape of call, for Roundel alone or beside others that are treated just the same.
  *
  * Contenders take turns at short batches on the same buffers, so that a machine whose speed drifts
  * slows both. A span runs from a common start until the last rank is done, and includes one clock
@@ -11,10 +11,6 @@
 #define ROUNDEL_CLI_TIMING_H
 
 #include "measure/workload.h"
-
-enum {
-    MOST_CONTENDERS = 2
-};
 
 typedef struct timing {
     double call_ns;

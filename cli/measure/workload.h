@@ -20,7 +20,7 @@ typedef struct workload {
     size_t shift; /* how far the pattern has moved on, which makes each call's inputs new */
 } workload;
 
-/* A library under test. */
+/* A library under test, or a floor. */
 typedef struct contender {
     const char *name;
     void (*call)(const workload *work, void *state);
@@ -34,6 +34,8 @@ typedef struct contender {
     void (*progress)(void);
     /* Its broadcast has one buffer. Roundel then gets one too, so that both do the same work. */
     bool broadcasts_in_place;
+    /* It only bounds a call's cost: it has no result to check, and nothing runs between calls. */
+    bool is_bound;
 } contender;
 
 extern const contender roundel_contender;

@@ -88,6 +88,15 @@ class OnTheHost(BenchCase):
             factor = row["busbw_gb_s"] / row["algbw_gb_s"]
             self.assertAlmostEqual(factor, BUS_FACTORS[row["operation"]], places=4)
 
+    def test_floors_run_where_they_apply(self) -> None:
+        """The bare loops are checked, here on either side of their inline data and their chunks."""
+        sums = [f"all_reduce:float32:{size}" for size in (56, 60, 131072, 131076, 1000004)]
+        floors = dict.fromkeys(sums, ("copy", "loop", "socket"))
+        floors_elsewhere = {"all_reduce:bfloat16:64": ("copy",), "barrier:float32:1": ()}
+        expected = {**floors, **floors_elsewhere}
+        out = self.succeeds(*BENCH, "--cells", ",".join(expected), "--floors", "copy,loop,socket")
+        self.assertEqual({row[1]: tuple(row[5::2]) for row in table_rows(out)}, expected)
+
     def test_a_forced_algorithm_is_reported(self) -> None:
         for algorithm in ("two_shot", "tree"):
             (row,) = table_rows(self.succeeds(*BENCH, "--size", "4K", "--algorithm", algorithm))
@@ -171,6 +180,15 @@ class BadInput(Case):
             "--json=yes": "takes no value",
             "sendrecv --in-place": "in place",
             "startup --ranks-as threads": "processes",
+            "startup --cells reduce:float32:8": "no --cells",
+            "--cells reduce:8": "OPERATION:TYPE:SIZE",
+            "--cells all:float32:8": "one operation",
+            "--cells reduce:float32:8 --size 8": "goes without",
+            "--floors copy": "needs --cells",
+            "--cells reduce:float32:8 --floors copy --in-place": "not in place",
+            "--cells reduce:float32:8 --floors loop --device cpu-stream": "need --device cpu",
+            "--cells reduce:float32:8 --floors switch": "needs --between",
+            "--batches 0": "from 1",
         }
         self.refuses_each(causes, *BENCH)
 

@@ -8,7 +8,7 @@ from typing import Any
 from support import BRIEFLY, BUILD, REFUSED, ROUNDEL, SKIPPED, SOURCE, Case, Word, main, run
 
 BENCH = SOURCE / "bench"
-GLOO = (sys.executable, "-B", BENCH / "compare_gloo.py", "--build", BUILD)
+COMPARE = (sys.executable, "-B", BENCH / "compare.py", "--build", BUILD)
 
 
 class OnHosts(Case):
@@ -55,11 +55,9 @@ class Gloo(Case):
     def test_both_are_measured(self) -> None:
         if importlib.util.find_spec("torch") is None:
             self.skipTest("this Python has no torch")
-        report = self.document(*GLOO, "--sizes", "8, 64 KiB", "--seconds", "0")
-        self.assertEqual([cell["bytes"] for cell in report["best"]], [8, 65536])
-
-    def test_bad_command_lines(self) -> None:
-        self.refuses_each({"--sizes big": "big", "--sizes 1": "'1'", "-n 1": "from 2"}, *GLOO)
+        chosen = ("gloo-tcp", "--sizes", "8, 64 KiB", "--out", self.folder())
+        out = self.succeeds(*COMPARE, *chosen, "--seconds", "0", "--table", "--no-plots")
+        self.assertRegex(out, "all_to_all 64 KiB .* Gloo of PyTorch")
 
 
 if __name__ == "__main__":

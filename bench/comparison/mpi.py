@@ -1,11 +1,12 @@
-"""Finds an MPI under a prefix, and knows how to start it at its fastest on one host."""
+"""Finds an MPI, and knows how to start it at its fastest on one host."""
 
 import os
+import shutil
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-from comparison import roundel_over_tcp, tcp_interface
+from .options import tcp_interface
 
 
 class UnusableMpiError(Exception):
@@ -88,18 +89,16 @@ class Installation:
     launcher: Path
     library: Path
     family: Family
-    over_tcp: bool
 
-    def command(self, ranks: int, program: Path) -> list[str]:
-        launch = [str(self.launcher), *self.family.options, "-n", str(ranks)]
-        return [*launch, str(program), "--library", str(self.library)]
+    def launch(self, ranks: int) -> list[str]:
+        return [str(self.launcher), *self.family.options, "-n", str(ranks)]
 
-    def settings(self, ranks: int) -> dict[str, str]:
+    def settings(self, ranks: int, over_tcp: bool) -> dict[str, str]:
         """The best settings that we know. The caller's environment overrides them."""
         crowded = ranks > len(os.sched_getaffinity(0))
         best = MALLOC_SETTINGS | self.family.settings
-        if self.over_tcp:
-            best |= self.family.tcp_settings | roundel_over_tcp()
+        if over_tcp:
+            best |= self.family.tcp_settings
             # MPICH prefers UCX, but libfabric is faster, and a build without it fails if asked.
             if self.family is MPICH and b"libfabric.so" in self.library.read_bytes():
                 best["MPIR_CVAR_CH4_NETMOD"] = "ofi"
@@ -131,8 +130,15 @@ def find_library(prefix: Path, family: Family) -> Path:
     raise UnusableMpiError(f"there is no {' or '.join(family.libraries)} under {prefix}/lib")
 
 
-def find_installation(prefix: Path, over_tcp: bool) -> Installation:
-    prefix = prefix.absolute()
-    launcher = prefix / "bin" / "mpiexec"
+def find_installation(place: Path) -> Installation:
+    """`place` is a prefix, or a launcher in its bin."""
+    launcher = place.absolute() if place.is_file() else place.absolute() / "bin" / "mpiexec"
+    prefix = launcher.parent.resolve().parent
     family = find_family(launcher)
-    return Installation(prefix, launcher, find_library(prefix, family), family, over_tcp)
+    return Installation(prefix, launcher, find_library(prefix, family), family)
+
+
+def launchers_on_path() -> list[Path]:
+    """Debian installs each MPI's under a name of its own, and links mpiexec to one of them."""
+    found = map(shutil.which, ("mpiexec", "mpiexec.openmpi", "mpiexec.mpich"))
+    return list({Path(path).resolve(): Path(path) for path in found if path}.values())

@@ -2,7 +2,9 @@
 
 #include <dirent.h>
 #include <errno.h>
+#include <netdb.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -10,6 +12,13 @@
 
 #include "faults.h"
 #include "wrap.h"
+
+enum {
+    MOST_DESCRIPTORS = 256
+};
+
+/* What a descriptor refers to; empty if it is closed. */
+typedef char target[64];
 
 typedef struct block {
     _Atomic(void *) memory;
@@ -20,7 +29,7 @@ static block blocks[MOST_BLOCKS];
 static _Atomic int64_t mapped_bytes;
 static _Atomic int running_threads;
 static _Atomic int unjoined_threads;
-static int first_descriptors;
+static target first_targets[MOST_DESCRIPTORS];
 
 /* ---- Memory --------------------------------------------------------------------------------- */
 
@@ -159,27 +168,61 @@ STAND_IN(int, pthread_detach, pthread_t thread)
 
 /* ---- The account ---------------------------------------------------------------------------- */
 
+static void describe_end(int fd, bool own, char *text, size_t room)
+{
+    struct sockaddr_storage end;
+    socklen_t length = sizeof end;
+    char host[INET6_ADDRSTRLEN];
+    char port[8];
+    struct sockaddr *any = (struct sockaddr *)&end;
+    size_t used = strlen(text);
+    if ((own ? getsockname(fd, any, &length) : getpeername(fd, any, &length)) == 0 &&
+        getnameinfo(any, length, host, sizeof host, port, sizeof port,
+                    NI_NUMERICHOST | NI_NUMERICSERV) == 0)
+        (void)snprintf(text + used, room - used, " %s %s port %s", own ? "at" : "to", host, port);
+}
+
 /* A process keeps its arena's file for good. */
-static int count_descriptors(void)
+static void list_descriptors(target targets[MOST_DESCRIPTORS])
 {
     DIR *links = opendir("/proc/self/fd");
-    int count = 0;
     if (!links)
         abort();
+    memset(targets, 0, MOST_DESCRIPTORS * sizeof *targets);
     for (const struct dirent *entry = NULL; (entry = readdir(links));) {
-        char target[64] = "";
-        count += readlinkat(dirfd(links), entry->d_name, target, sizeof target - 1) > 0 &&
-                 !strstr(target, "roundel-arena");
+        target found = "";
+        long fd = strtol(entry->d_name, NULL, 10);
+        if (fd != dirfd(links) && fd < MOST_DESCRIPTORS &&
+            readlinkat(dirfd(links), entry->d_name, found, sizeof found - 1) > 0 &&
+            !strstr(found, "roundel-arena"))
+            memcpy(targets[fd], found, sizeof found);
     }
     (void)closedir(links);
-    return count;
+}
+
+static const char *descriptor_astray(void)
+{
+    static target targets[MOST_DESCRIPTORS];
+    static char text[256];
+    list_descriptors(targets);
+    for (int fd = 0; fd < MOST_DESCRIPTORS; fd++) {
+        bool is_left = *targets[fd] != 0;
+        if (is_left == (*first_targets[fd] != 0))
+            continue;
+        (void)snprintf(text, sizeof text, "descriptor %d is %s: %.63s", fd,
+                       is_left ? "left" : "lost", is_left ? targets[fd] : first_targets[fd]);
+        describe_end(fd, true, text, sizeof text);
+        describe_end(fd, false, text, sizeof text);
+        return text;
+    }
+    return NULL;
 }
 
 void holdings_begin(void)
 {
     memset(blocks, 0, sizeof blocks);
     mapped_bytes = 0;
-    first_descriptors = count_descriptors();
+    list_descriptors(first_targets);
 }
 
 const char *holdings_left(void)
@@ -190,5 +233,5 @@ const char *holdings_left(void)
         return "a thread was never joined";
     if (mapped_bytes != 0)
         return "a mapping is left";
-    return count_descriptors() != first_descriptors ? "a descriptor is left, or lost" : NULL;
+    return descriptor_astray();
 }

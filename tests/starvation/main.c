@@ -3,7 +3,8 @@
  *
  *   starvation each-place   the first call from each place in the library, as rank 0 and as another
  *   starvation each-call    every call in every setup; and for memory and descriptors again, with
- *                           none to be had from then on */
+ *                           none to be had from then on
+ *   starvation repeat TEXT  those of each-call whose description starts with TEXT, many times */
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +22,9 @@ enum {
     MOST_SETUPS = 64,
     MOST_CASES = 1 << 15,
     MOST_OCCURRENCES = 12, /* more come only from waiting */
-    WORKERS = 6            /* trials mostly sleep */
+    REPEATS = 2000,
+    DESCRIPTION_BYTES = 160,
+    WORKERS = 6 /* trials mostly sleep */
 };
 
 typedef struct fault_case {
@@ -66,18 +69,38 @@ static void add_cases(const trial *survey, bool each_call)
     }
 }
 
-static void describe(const setup *s, const fault_case *c)
+static void describe(const setup *s, const fault_case *c, char text[DESCRIPTION_BYTES])
 {
     static const char *const layouts[] = {"processes", "threads", "all at once"};
     Dl_info program = {.dli_fbase = NULL};
     (void)dladdr(cases, &program);
-    dprintf(STDERR_FILENO,
-            "FAILED: %s%s, %s, %s%s, rank %d: call %d%s of %s at 0x%jx (for addr2line)\n",
-            s->transport, s->tls ? " with TLS" : "", layouts[s->layout],
-            s->on_device ? "cpu" : "host", s->splits ? ", split" : "", s->victim,
-            c ? c->occurrence : 0, c && c->lasts ? " and on" : "", c ? c->at->function : "nothing",
-            c ? (uintmax_t)(c->at->address - 1 - (uintptr_t)program.dli_fbase) : 0);
+    (void)snprintf(text, DESCRIPTION_BYTES, "%s%s, %s, %s%s, rank %d: call %d%s of %s at 0x%jx",
+                   s->transport, s->tls ? " with TLS" : "", layouts[s->layout],
+                   s->on_device ? "cpu" : "host", s->splits ? ", split" : "", s->victim,
+                   c ? c->occurrence : 0, c && c->lasts ? " and on" : "",
+                   c ? c->at->function : "nothing",
+                   c ? (uintmax_t)(c->at->address - 1 - (uintptr_t)program.dli_fbase) : 0);
+}
+
+static void report(const setup *s, const fault_case *c)
+{
+    char text[DESCRIPTION_BYTES];
+    describe(s, c, text);
+    dprintf(STDERR_FILENO, "FAILED: %s (for addr2line)\n", text);
     shared->failures++;
+}
+
+static void repeat_cases(const char *wanted)
+{
+    int kept = 0;
+    for (const fault_case *c = cases; c < cases + case_count; c++) {
+        char text[DESCRIPTION_BYTES];
+        describe(&c->survey->setup, c, text);
+        if (strncmp(text, wanted, strlen(wanted)) == 0)
+            cases[kept++] = *c;
+    }
+    for (case_count = kept; kept > 0 && case_count < REPEATS; case_count++)
+        cases[case_count] = cases[case_count - kept];
 }
 
 static void work(trial *t)
@@ -87,7 +110,7 @@ static void work(trial *t)
         *t = (trial){c->survey->setup, .plan = {c->at->address, c->occurrence, c->lasts}};
         memcpy((void *)t->kept, (const void *)c->survey->kept, sizeof t->kept);
         if (!trial_run(t))
-            describe(&t->setup, c);
+            report(&t->setup, c);
         shared->reached += t->plan.exhausted != 0;
         shared->errors += t->ended_in_error;
     }
@@ -102,7 +125,7 @@ static void survey_setup(setup s, bool each_call)
         if (trial_run(survey))
             add_cases(survey, each_call);
         else
-            describe(&s, NULL);
+            report(&s, NULL);
     }
 }
 
@@ -131,15 +154,18 @@ static void survey_all(bool each_call)
 
 int main(int argc, char **argv)
 {
-    bool each_call = argc == 2 && strcmp(argv[1], "each-call") == 0;
+    bool repeats = argc == 3 && strcmp(argv[1], "repeat") == 0;
+    bool each_call = repeats || (argc == 2 && strcmp(argv[1], "each-call") == 0);
     if (!each_call && (argc != 2 || strcmp(argv[1], "each-place") != 0)) {
-        dprintf(STDERR_FILENO, "usage: starvation each-place|each-call\n");
+        dprintf(STDERR_FILENO, "usage: starvation each-place|each-call|repeat TEXT\n");
         return 2;
     }
     shared = mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED)
         return EXIT_FAILURE;
     survey_all(each_call);
+    if (repeats)
+        repeat_cases(argv[2]);
     for (int worker = 0; worker < WORKERS; worker++) {
         if (fork() == 0) {
             work(&shared->trials[worker]);
@@ -151,6 +177,8 @@ int main(int argc, char **argv)
     printf("%d trials, %d of which reached their fault: %d ended in an error, and %d failed\n",
            case_count, shared->reached, shared->errors, shared->failures);
     /* Some calls are made only if a peer is slow, but most must be met, and many must matter. */
-    bool telling = 4 * shared->reached > 3 * case_count && 4 * shared->errors > case_count;
+    bool telling = repeats
+                       ? shared->reached > 0
+                       : 4 * shared->reached > 3 * case_count && 4 * shared->errors > case_count;
     return shared->failures == 0 && telling ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -214,7 +214,9 @@ rdl_status muster_as_host(network *net)
      * Nobody dials this one's port meanwhile without being answered later. */
     if (taken > 0) {
         lobby own = m->hall;
-        TRY(lobby_open(&m->hall, &net->own));
+        lobby for_dials;
+        TRY(lobby_open(&for_dials, &net->own));
+        m->hall = for_dials;
         (void)muster_call(m, taken, true);
         lobby_close(m->lines[0].wire ? &own : &m->hall);
         if (m->lines[0].wire)

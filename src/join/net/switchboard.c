@@ -1,7 +1,7 @@
 /* The connections that a rank makes and takes.
  *
  * Either end of a lane may be the first to need it. If both dial at once, the lower rank declines
- * the other's call, so exactly one of the two succeeds. */
+ * the other's call, so only one of the two succeeds, unless the lower's breaks first. */
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -46,11 +46,21 @@ static rdl_status complete_channel(network *net, contact *c, network_lane lane)
     return fabric_wire_open(net->fabric, c->rank, (int)lane, &c->fabric, first, &ch->whole);
 }
 
+/* For a second connection in the place of one that this end has answered. The peer never got that
+ * answer, and this end may have sent on that socket since. */
+static rdl_status fail_replaced(network *net, int peer)
+{
+    error_note("a new connection was reset");
+    return network_fail_cut(net, peer);
+}
+
 /* A greeting's lane is the network's lane and the socket's number in it. */
 static rdl_status connect_socket(network *net, contact *c, greeting *g)
 {
     network_lane lane = (network_lane)(g->lane / STRIPE_MOST_WIRES);
     channel *ch = &c->lanes[lane];
+    if (ch->dials[g->lane % STRIPE_MOST_WIRES] == DIAL_ANSWERED)
+        return fail_replaced(net, c->rank);
     c->fabric = g->dialing ? g->said.answer.fabric : g->said.claim.fabric;
     ch->dials[g->lane % STRIPE_MOST_WIRES] = g->dialing ? DIAL_OVER : DIAL_ANSWERED;
     ch->sockets[g->lane % STRIPE_MOST_WIRES] = g->wire;
@@ -68,11 +78,8 @@ static rdl_status take_call(network *net, greeting *g)
     contact *c = NULL;
     TRY(find_contact(net, g->peer, &c));
     const channel *ch = &c->lanes[lane];
-    if (ch->dials[number] == DIAL_ANSWERED) {
-        /* The peer never got the answer, and this end may have sent on that socket since. */
-        error_note("a new connection was reset");
-        return network_fail_cut(net, g->peer);
-    }
+    if (ch->dials[number] == DIAL_ANSWERED)
+        return fail_replaced(net, g->peer);
     bool exists = ch->sockets[number] || ch->socket_count == sockets_of(net, (network_lane)lane);
     bool accepted = !exists && !(ch->dials[number] == DIAL_RINGING && net->rank < g->peer);
     return greeting_answer(g, &net->own, accepted) && accepted ? connect_socket(net, c, g) : RDL_OK;

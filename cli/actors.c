@@ -163,7 +163,7 @@ static int senders_that_fit(const bench *b)
     cpu_set_t cpus;
     CPU_ZERO(&cpus);
     sched_getaffinity(0, sizeof cpus, &cpus);
-    int count = b->on_gpu ? CPU_COUNT(&cpus) - 1 : CPU_COUNT(&cpus) / 2;
+    int count = b->kind != RDL_DEVICE_CPU ? CPU_COUNT(&cpus) - 1 : CPU_COUNT(&cpus) / 2;
     return count < 1 ? 1 : count > MOST_SENDERS ? MOST_SENDERS : count;
 }
 

@@ -135,6 +135,18 @@ bool socket_send(int fd, const void *message, size_t bytes, const int *files, in
     return true;
 }
 
+/* Linux finds the queue empty and then looks for a hang-up, so it may report the end ahead of a
+ * message that was sent in between. A second look is final. */
+static ssize_t receive_message(int fd, struct msghdr *header)
+{
+    struct msghdr blank = *header;
+    ssize_t bytes = recvmsg(fd, header, MSG_CMSG_CLOEXEC | MSG_TRUNC);
+    if (bytes != 0 || header->msg_controllen > 0)
+        return bytes;
+    *header = blank;
+    return recvmsg(fd, header, MSG_CMSG_CLOEXEC | MSG_TRUNC);
+}
+
 bool socket_receive(int fd, void *buffer, size_t capacity, socket_message *received,
                     int64_t deadline)
 {
@@ -146,7 +158,7 @@ bool socket_receive(int fd, void *buffer, size_t capacity, socket_message *recei
                             .msg_controllen = sizeof control};
     ssize_t bytes = 0;
     *received = (socket_message){0};
-    while ((bytes = recvmsg(fd, &header, MSG_CMSG_CLOEXEC | MSG_TRUNC)) < 0) {
+    while ((bytes = receive_message(fd, &header)) < 0) {
         /* A reset is reported once, ahead of what the other end sent before it closed. */
         if (errno == ECONNRESET)
             continue;

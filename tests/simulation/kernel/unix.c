@@ -24,7 +24,8 @@ typedef struct unix_socket {
     struct unix_socket *peer;
     packet *inbox;
     bool hung_up;
-    bool reset; /* the peer closed with messages unread */
+    bool end_seen; /* by a read */
+    bool reset;    /* the peer closed with messages unread */
 } unix_socket;
 
 static unix_socket *named;
@@ -122,9 +123,12 @@ static ssize_t fetch(file *f, struct msghdr *message)
     }
     if (!s->inbox && !s->hung_up)
         return fail_with(EAGAIN);
-    const packet *p = s->inbox ? s->inbox : &end;
+    /* Linux looks at the queue and then for a hang-up, and the peer may do both in between. */
+    bool overtaken = s->hung_up && !s->end_seen && kernel_random(4) == 0;
+    s->end_seen = s->hung_up;
+    const packet *p = s->inbox && !overtaken ? s->inbox : &end;
     size_t room = message->msg_iov->iov_len;
-    s->inbox = p->next;
+    s->inbox = p == &end ? s->inbox : p->next;
     memcpy(message->msg_iov->iov_base, p->data, p->bytes < room ? p->bytes : room);
     message->msg_flags = p->bytes > room ? MSG_TRUNC : 0;
     hand_over_files(p, message);

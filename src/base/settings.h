@@ -60,7 +60,9 @@ typedef struct settings {
     int64_t max_blocks; /* 0 is auto */
     int64_t slot;       /* bytes; 0 is auto */
     int64_t staging;    /* bytes */
-    int64_t gpus;       /* this and the next are only checked here: src/nccl reads them */
+    int64_t peer_access;
+    int64_t pretend_gpus; /* 0 is auto */
+    int64_t gpus;         /* this and the next are only checked here: src/nccl reads them */
     int64_t reported_nccl;
     int64_t heartbeat; /* nanoseconds */
     int64_t sockets;   /* 0 is auto */

@@ -1,5 +1,6 @@
 roundel_layer(device buffer.c prepare.c registry.c stream.c cpu/device.c cpu/event.c cpu/exchange.c
-              cpu/memory.c cpu/stream.c cpu/team.c gpu/code.c gpu/entries.c gpu/pin.c gpu/start.c)
+              cpu/memory.c cpu/peers.c cpu/stream.c cpu/team.c gpu/code.c gpu/entries.c gpu/pin.c
+              gpu/start.c)
 
 include(hip/hip.cmake)
 

@@ -29,10 +29,18 @@ typedef struct device_pointer {
     uint64_t id; /* differs between allocations, also when an address is used again */
 } device_pointer;
 
-/* Lets another process on the same device map an allocation. */
+/* Lets another process map an allocation, on the same device or on a peer. */
 typedef struct device_handle {
     unsigned char bytes[64];
 } device_handle;
+
+/* What lies between two devices, from the slowest up. */
+typedef enum device_link {
+    DEVICE_LINK_BUS,    /* PCI Express */
+    DEVICE_LINK_HIDDEN, /* this process does not see the other device */
+    DEVICE_LINK_FABRIC, /* NVLink or Infinity Fabric */
+    DEVICE_LINK_ITSELF
+} device_link;
 
 typedef enum device_signal_kind {
     DEVICE_WRITE_32, /* writes happen in order, and after all earlier work of the stream */
@@ -82,7 +90,14 @@ typedef struct device_ops {
      * NULL on a device that has no such notion. */
     rdl_status (*as_current)(rdl_device *device, rdl_status (*work)(void *), void *argument);
 
+    /* Lets this device's kernels use the memory of another, which a rank `in_process` or in another
+     * process has. An error says that the driver will not allow it. */
+    rdl_status (*reach_peer)(rdl_device *device, const unsigned char uuid[16], bool in_process,
+                             device_link *link);
+
     rdl_status (*alloc)(rdl_device *device, size_t bytes, void **memory);
+    /* Memory in which a running kernel sees what other devices write. */
+    rdl_status (*alloc_for_peers)(rdl_device *device, size_t bytes, void **memory);
     /* May wait for all of the device's streams. So may unpin() and close_memory(). */
     rdl_status (*free)(rdl_device *device, void *memory);
     /* Lets kernels, copies and signals reach page-aligned host memory, at `address`. Ranks and

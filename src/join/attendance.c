@@ -65,6 +65,8 @@ static void append_term(term t, int64_t value, char *text, size_t capacity)
         text_append(text, capacity, "%s", value ? "a device" : "no device");
     else if (t == TERM_VENDOR)
         text_append(text, capacity, "%s", value ? "nccl" : "native");
+    else if (t == TERM_PEER_ACCESS)
+        text_append(text, capacity, "%s", value ? "on" : "off");
     else if (t == TERM_ALGORITHM && value >= 0 && value < ALGORITHM_CHOICES)
         text_append(text, capacity, "%s", settings_algorithm_names[value]);
     else if (t == TERM_TRANSPORT && value >= 0 && value <= TRANSPORT_FABRIC)
@@ -76,9 +78,9 @@ static void append_term(term t, int64_t value, char *text, size_t capacity)
 static rdl_status check_hello(const attendance *a, const hello *guest, bool whole)
 {
     static const char *const term_names[TERM_COUNT] = {
-        "the world size",     "the kind of communicator", "the setting algorithm",
-        "the setting slot",   "the setting staging",      "the setting transport",
-        "the setting backend"};
+        "the world size",      "the kind of communicator", "the setting algorithm",
+        "the setting slot",    "the setting staging",      "the setting transport",
+        "the setting backend", "the setting peer_access",  "the setting pretend_gpus"};
     if (guest->version != PROTOCOL_VERSION || !whole)
         return error_set(RDL_MISMATCH,
                          "a rank speaks version %u of Roundel's protocol, and rank 0 version %d",

@@ -31,6 +31,8 @@ void protocol_write_hello(const rendezvous_request *request, hello *h)
     h->terms[TERM_STAGING] = request->settings->staging;
     h->terms[TERM_TRANSPORT] = request->settings->transport;
     h->terms[TERM_VENDOR] = request->settings->backend == BACKEND_NCCL;
+    h->terms[TERM_PEER_ACCESS] = request->settings->peer_access;
+    h->terms[TERM_PRETEND_GPUS] = request->settings->pretend_gpus;
     h->identity.process = process_token();
     h->identity.pid = getpid();
     if (request->device)

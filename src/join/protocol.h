@@ -23,6 +23,8 @@ typedef enum term {
     TERM_STAGING,
     TERM_TRANSPORT,
     TERM_VENDOR,
+    TERM_PEER_ACCESS,
+    TERM_PRETEND_GPUS,
     TERM_COUNT
 } term;
 

@@ -50,9 +50,22 @@ rdl_status cpu_close_memory(rdl_device *device, uint64_t base);
  * of another process, which is an order that a race detector cannot see. */
 void cpu_see_mappings(void);
 
+/* ---- device.c ------------------------------------------------------------------------------- */
+
+/* A kernel may use the buffers of a rank of its own process whose leader is in another, which is
+ * again an order that a race detector cannot see. These show it, and change nothing else. */
+typedef enum cpu_order {
+    CPU_ORDER_INPUTS, /* from a stream that sets a flag, to the shares */
+    CPU_ORDER_OUTPUTS /* from the shares, to a stream that has waited for a flag */
+} cpu_order;
+
+void cpu_order_give(cpu_order order);
+void cpu_order_take(cpu_order order);
+
 /* ---- The kernels, as tasks on team_args and exchange_args ------------------------------------ */
 
 void cpu_team_kernel(const void *arguments);
+void cpu_peer_kernel(const void *arguments);
 void cpu_exchange_kernel(const void *arguments);
 
 #endif

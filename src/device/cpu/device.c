@@ -10,6 +10,7 @@
 #include "base/wait.h"
 #include "device/backend.h"
 #include "device/cpu/cpu.h"
+#include "device/kernels/peers.h"
 
 typedef struct copy_arguments {
     void *to;
@@ -49,6 +50,18 @@ static rdl_status copy_now(rdl_device *device, uint64_t to, uint64_t from, size_
     return RDL_OK;
 }
 
+static uint32_t orders[2];
+
+void cpu_order_give(cpu_order order)
+{
+    __atomic_fetch_add(&orders[order], 1, __ATOMIC_RELEASE);
+}
+
+void cpu_order_take(cpu_order order)
+{
+    (void)__atomic_load_n(&orders[order], __ATOMIC_ACQUIRE);
+}
+
 /* The halves have different writers, and an acquire pairs only with a release of the same word. */
 static void wait_for_any_bit(const uint32_t *halves, uint64_t bits)
 {
@@ -56,6 +69,7 @@ static void wait_for_any_bit(const uint32_t *halves, uint64_t bits)
     while (!(__atomic_load_n(&halves[0], __ATOMIC_ACQUIRE) & (uint32_t)bits) &&
            !(__atomic_load_n(&halves[1], __ATOMIC_ACQUIRE) & (uint32_t)(bits >> 32)))
         waiter_pause(&w);
+    cpu_order_take(CPU_ORDER_OUTPUTS);
 }
 
 /* Writes are sequentially consistent. Besides releasing the stream's earlier work, the write that
@@ -63,6 +77,7 @@ static void wait_for_any_bit(const uint32_t *halves, uint64_t bits)
 static void signal_task(const void *arguments)
 {
     const signal_arguments *batch = arguments;
+    cpu_order_give(CPU_ORDER_INPUTS);
     for (int i = 0; i < batch->count; i++) {
         const device_signal *s = &batch->signals[i];
         if (s->kind == DEVICE_WRITE_32)
@@ -88,7 +103,8 @@ static rdl_status send_signals(rdl_device *device, const device_signal *signals,
 
 static rdl_status launch_team(rdl_device *device, const team_args *args, rdl_stream stream)
 {
-    return cpu_enqueue(device, stream, cpu_team_kernel, args, sizeof *args);
+    cpu_task *kernel = team_awaits_peers(args) ? cpu_peer_kernel : cpu_team_kernel;
+    return cpu_enqueue(device, stream, kernel, args, sizeof *args);
 }
 
 static rdl_status launch_exchange(rdl_device *device, const exchange_args *args, rdl_stream stream)
@@ -96,9 +112,19 @@ static rdl_status launch_exchange(rdl_device *device, const exchange_args *args,
     return cpu_enqueue(device, stream, cpu_exchange_kernel, args, sizeof *args);
 }
 
+static rdl_status reach_peer(rdl_device *device, const unsigned char uuid[16], bool in_process,
+                             device_link *link)
+{
+    (void)in_process;
+    *link = memcmp(device->uuid, uuid, sizeof device->uuid) ? DEVICE_LINK_BUS : DEVICE_LINK_ITSELF;
+    return RDL_OK;
+}
+
 static const device_ops ops = {
     .activate = activate,
+    .reach_peer = reach_peer,
     .alloc = cpu_alloc,
+    .alloc_for_peers = cpu_alloc,
     .free = cpu_free,
     .pin = cpu_pin,
     .unpin = cpu_unpin,

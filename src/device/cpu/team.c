@@ -1,10 +1,12 @@
 /* The team kernel of abi.h, in C. */
+#include "device/cpu/team.h"
+
 #include <stdalign.h>
 #include <string.h>
 
 #include "base/wait.h"
 #include "device/cpu/cpu.h"
-#include "device/kernels/rules.h"
+#include "device/kernels/peers.h"
 #include "reduce/reduce.h"
 
 enum {
@@ -12,9 +14,8 @@ enum {
 };
 
 typedef struct team {
-    const team_args *args; /* during the work, of one tile of the round */
-    team_view views[KERNEL_MAX_RANKS];
-    uint64_t released; /* bit r: rank r's seat is released after this round */
+    const team_args *args; /* of one tile of the round */
+    const team_view *views;
 } team;
 
 static size_t tile_at(uint64_t done, uint64_t length)
@@ -28,53 +29,50 @@ static void copy_unless_same(uint64_t to, uint64_t from, size_t bytes)
         memcpy((void *)to, (const void *)from, bytes);
 }
 
-/* Relaxed loads: the caller has acquired the seat's flag, which its rank wrote after these. */
-static team_operands read_seat(const team_seat *seat)
+/* Acquire: pairs with the release of the rank's stream, which wrote the operands before. */
+static team_seat read_seat(const team_seat *seat)
 {
-    return (team_operands){__atomic_load_n(&seat->operands.input, __ATOMIC_RELAXED),
-                           __atomic_load_n(&seat->operands.output, __ATOMIC_RELAXED),
-                           __atomic_load_n(&seat->operands.scalar, __ATOMIC_RELAXED)};
+    team_seat read = {.flag.value = __atomic_load_n(&seat->flag.value, __ATOMIC_ACQUIRE)};
+    read.operands = (team_operands){__atomic_load_n(&seat->operands.input, __ATOMIC_RELAXED),
+                                    __atomic_load_n(&seat->operands.output, __ATOMIC_RELAXED),
+                                    __atomic_load_n(&seat->operands.scalar, __ATOMIC_RELAXED)};
+    return read;
 }
 
-/* Returns false if the round must not run. */
-static bool view_seated_ranks(team *t, team_table *table)
+static team_seat seat_from_arguments(const team_args *args, uint32_t rank)
 {
-    const team_args *args = t->args;
-    /* Acquire, here and at the flags: pairs with the host's and the streams' releases. */
-    if (__atomic_load_n(&table->failed, __ATOMIC_ACQUIRE))
+    team_seat seat = {{team_arrival(args, team_has_rank(args->staged, rank)), 0},
+                      args->members[rank].operands};
+    if (args->work == TEAM_REDUCE && args->op == REDUCE_PREMUL_SUM && args->length > 0 &&
+        team_has_rank(args->scalar_indirect, rank)) {
+        const void *scalar = (const void *)seat.operands.scalar;
+        seat.operands.scalar = 0;
+        memcpy(&seat.operands.scalar, scalar, reduce_types[args->type].size);
+    }
+    return seat;
+}
+
+bool cpu_team_read_seats(const team_args *args, uint64_t ranks, team_seat *seats)
+{
+    team_table *table = (team_table *)args->table;
+    /* Acquire: pairs with the host's release. */
+    if (args->seated && __atomic_load_n(&table->failed, __ATOMIC_ACQUIRE))
         return false;
     for (uint32_t r = 0; r < args->ranks; r++) {
-        if (!team_has_rank(args->seated, r))
+        if (!team_has_rank(ranks, r))
             continue;
-        uint32_t flag = __atomic_load_n(&table->seats[r].flag.value, __ATOMIC_ACQUIRE);
-        if (flag >> SEAT_TAG_SHIFT != args->tag) {
+        bool seated = team_has_rank(args->seated, r);
+        seats[r] = seated ? read_seat(&table->seats[r]) : seat_from_arguments(args, r);
+        if (seated && seats[r].flag.value >> SEAT_TAG_SHIFT != args->tag) {
             __atomic_store_n(&table->stray, r + 1, __ATOMIC_RELEASE);
             return false;
         }
-        bool staged = flag & SEAT_STAGED;
-        t->views[r] = team_view_of(args, read_seat(&table->seats[r]), staged);
-        t->released |= (uint64_t)(staged || args->last_round) << r;
     }
+    if (!args->seated)
+        return true;
     cpu_see_mappings();
     /* A rank that an abort has freed may be writing its seat again. */
     return !__atomic_load_n(&table->failed, __ATOMIC_ACQUIRE);
-}
-
-static void view_other_ranks(team *t)
-{
-    const team_args *args = t->args;
-    bool multiplies = args->work == TEAM_REDUCE && args->op == REDUCE_PREMUL_SUM;
-    for (uint32_t r = 0; r < args->ranks; r++) {
-        if (team_has_rank(args->seated, r))
-            continue;
-        team_operands operands = args->members[r].operands;
-        if (multiplies && team_has_rank(args->scalar_indirect, r)) {
-            const void *scalar = (const void *)operands.scalar;
-            operands.scalar = 0;
-            memcpy(&operands.scalar, scalar, reduce_types[args->type].size);
-        }
-        t->views[r] = team_view_of(args, operands, team_has_rank(args->staged, r));
-    }
 }
 
 static void reduce_into(const team *t, void *result, uint64_t first, size_t bytes)
@@ -143,12 +141,14 @@ static void trade_blocks(const team *t, uint32_t i, uint32_t j)
 
 static void transpose(const team *t)
 {
-    for (uint32_t i = 0; i < t->args->ranks; i++) {
-        const team_view *view = &t->views[i];
-        uint64_t own = i * view->stride + t->args->first;
-        copy_unless_same(view->output + own, view->input + own, t->args->length);
-        for (uint32_t j = 0; j < i; j++)
-            trade_blocks(t, i, j);
+    for (uint32_t index = 0; index < team_pairs(t->args); index++) {
+        team_pair pair = team_pair_at(t->args, index);
+        const team_view *view = &t->views[pair.first];
+        uint64_t own = pair.first * view->stride + t->args->first;
+        if (pair.trades && pair.first == pair.second)
+            copy_unless_same(view->output + own, view->input + own, t->args->length);
+        else if (pair.trades)
+            trade_blocks(t, pair.first, pair.second);
     }
 }
 
@@ -163,55 +163,59 @@ static void work(const team *t)
         run_segment(t, owner);
 }
 
-/* A processor is slow enough for an abort to free the ranks in the middle of a round, so this
- * looks for one as it goes. Returns whether it did all the work. */
-static bool work_in_tiles(team *t, const team_table *table)
+bool cpu_team_work(const team_args *args, const team_view *views, const team_table *watched)
 {
-    const team_args *round = t->args;
-    team_args tile = *round;
-    bool failed = false;
-    t->args = &tile;
-    for (uint64_t done = 0; done < round->length && !failed; done += TILE_BYTES) {
-        tile.first = round->first + done;
-        tile.length = tile_at(done, round->length);
-        work(t);
-        failed = round->seated && __atomic_load_n(&table->failed, __ATOMIC_RELAXED);
+    team_args tile = *args;
+    for (uint64_t done = 0; done < args->length; done += TILE_BYTES) {
+        tile.first = args->first + done;
+        tile.length = tile_at(done, args->length);
+        work(&(team){&tile, views});
+        if (watched && __atomic_load_n(&watched->failed, __ATOMIC_RELAXED))
+            return false;
     }
-    t->args = round;
-    return !failed;
+    return true;
 }
 
 /* Each store releases the work, and those before it, to whoever acquires that word. */
-static void release_seats(const team *t, team_table *table)
+void cpu_team_release_seats(const team_args *args, const team_seat *seats)
 {
+    team_table *table = (team_table *)args->table;
     __atomic_fetch_add(&table->rounds, 1, __ATOMIC_RELEASE);
-    if (t->args->last_round && t->args->call)
-        __atomic_store_n(&table->completed, t->args->call, __ATOMIC_RELEASE);
-    for (uint32_t r = 0; r < t->args->ranks; r++)
-        if (team_has_rank(t->released, r))
+    if (args->last_round && args->call)
+        __atomic_store_n(&table->completed, args->call, __ATOMIC_RELEASE);
+    for (uint32_t r = 0; r < args->ranks; r++)
+        if (team_has_rank(args->seated, r) &&
+            (args->last_round || seats[r].flag.value & SEAT_STAGED))
             __atomic_store_n(&table->seats[r].flag.value, SEAT_RELEASED, __ATOMIC_RELEASE);
 }
 
-static bool run_round(team *t, team_table *table)
+static bool run_round(const team_args *args, team_seat *seats, const team_table *watched)
 {
-    if (t->args->seated && !view_seated_ranks(t, table))
+    team_view views[KERNEL_MAX_RANKS];
+    if (!cpu_team_read_seats(args, UINT64_MAX, seats))
         return false;
-    if (t->args->length > 0)
-        view_other_ranks(t);
-    return work_in_tiles(t, table);
+    for (uint32_t r = 0; r < args->ranks; r++)
+        views[r] = team_view_of_seat(args, seats[r]);
+    return cpu_team_work(args, views, watched);
 }
 
 void cpu_team_kernel(const void *arguments)
 {
-    team t = {.args = arguments};
-    team_table *table = (team_table *)t.args->table;
-    if (!t.args->seated) {
-        (void)run_round(&t, table);
+    const team_args *args = arguments;
+    team_table *table = (team_table *)args->table;
+    team_seat seats[KERNEL_MAX_RANKS];
+    if (args->role == TEAM_SHARE) {
+        const peer_hub *hub = (const peer_hub *)args->hub;
+        (void)run_round(args, seats, (const team_table *)hub->directory.host_table);
+        return;
+    }
+    if (!args->seated) {
+        (void)run_round(args, seats, NULL);
         return;
     }
     __atomic_store_n(&table->conduct, TEAM_WORKING, __ATOMIC_RELAXED);
-    if (run_round(&t, table))
-        release_seats(&t, table);
+    if (run_round(args, seats, table))
+        cpu_team_release_seats(args, seats);
     /* Releases what it has written to the host that frees the streams. */
     bool failed = __atomic_load_n(&table->failed, __ATOMIC_RELAXED);
     __atomic_store_n(&table->conduct, failed ? TEAM_HALTED : TEAM_UNTOLD, __ATOMIC_RELEASE);

@@ -33,7 +33,8 @@ enum {
 
 /* A rank's buffers, biased so that byte b of the whole vector is at input + b and output + b. (A
  * rank that holds just its own block gives its address less that block's offset.) For a staged
- * rank both are the slot, which holds the round alone: byte b is at input + b - first. */
+ * rank both are the slot, which holds the round alone: byte b is at
+ * input + staged_shift + b - first. */
 typedef struct team_operands {
     uint64_t input;
     uint64_t output;
@@ -46,14 +47,15 @@ typedef struct team_seat {
     team_operands operands;
 } team_seat;
 
-/* The cpu kernel's thread can be kept from its core for long, so it says how it stands. */
+/* How a launch stands. The cpu kernel says so, as its thread can be kept from its core for long,
+ * and so do launches between GPUs. */
 typedef enum team_conduct {
     TEAM_UNTOLD,
     TEAM_WORKING,
     TEAM_HALTED /* it has seen `failed`, so it is done with every buffer for good */
 } team_conduct;
 
-/* In shared host memory, one for the communicator. */
+/* In shared host memory, one for each leader. */
 typedef struct team_table {
     uint64_t completed; /* the `call` of the latest launch that had `last_round` */
     uint32_t stray;     /* 1 + a rank that arrived with another tag, or 0 */
@@ -79,6 +81,15 @@ typedef enum team_work {
     TEAM_TRANSPOSE
 } team_work;
 
+/* What a launch is for. All but the first are between GPUs, and peers.h describes them. */
+typedef enum team_role {
+    TEAM_ALONE,
+    TEAM_SHARE,
+    TEAM_OPEN,
+    TEAM_CLOSE,
+    TEAM_ONE_SHOT
+} team_role;
+
 typedef struct team_member {
     team_operands operands; /* unused for a seated rank */
     uint64_t end;
@@ -90,7 +101,7 @@ typedef struct team_member {
  * touches nothing. Should a seat's tag differ from `tag`, it sets `stray` and nothing else.
  * Otherwise it does the work, and once all of that is visible to the whole system it writes
  * `rounds`, `completed`, and last SEAT_RELEASED to each seat that is staged, or in the last round
- * to all seated ranks. With `seated` 0 it never touches the table. */
+ * to all seated ranks. With `seated` 0 it never touches the table, and a share only reads it. */
 typedef struct team_args {
     uint64_t table;
     uint64_t counter; /* a uint32_t of device memory, zero between launches */
@@ -103,6 +114,9 @@ typedef struct team_args {
     uint64_t length;
     uint64_t block_bytes;
     uint64_t staged_stride;
+    uint64_t staged_shift;
+    uint64_t hub; /* this GPU's peer_hub */
+    uint64_t own; /* bit r: rank r is on this GPU */
     uint32_t tag; /* compared with flag.value >> SEAT_TAG_SHIFT */
     uint8_t work; /* team_work */
     uint8_t from; /* team_party */
@@ -112,7 +126,8 @@ typedef struct team_args {
     uint8_t ranks;
     uint8_t root;
     uint8_t last_round;
-    uint32_t max_blocks; /* 0 leaves the grid to the back end */
+    uint16_t max_blocks; /* 0 leaves the grid to the back end */
+    uint8_t role;        /* team_role */
     team_member members[KERNEL_MAX_RANKS];
 } team_args;
 

@@ -5,7 +5,7 @@
 #ifndef ROUNDEL_DEVICE_KERNELS_ENTRIES_H
 #define ROUNDEL_DEVICE_KERNELS_ENTRIES_H
 
-#include "device/kernels/rules.h"
+#include "device/kernels/peers.h"
 
 enum {
     KERNEL_PACKET_BYTES = 16, /* what a thread moves at once */
@@ -28,16 +28,16 @@ enum {
     X(roundel_transpose_8, TEAM_TRANSPOSE, 8, 3)                                                   \
     X(roundel_transpose_64, TEAM_TRANSPOSE, KERNEL_MAX_RANKS, 3)
 
+/* X(name, run, capacity, one_shot): one block each, for the launches that wait for other GPUs. */
+#define EACH_PEER_ENTRY(X)                                                                         \
+    X(roundel_one_shot, run_one_shot, ONE_SHOT_RANKS, true)                                        \
+    X(roundel_meet_8, run_meeting, 8, false)                                                       \
+    X(roundel_meet_64, run_meeting, KERNEL_MAX_RANKS, false)
+
 /* X(name, capacity) */
 #define EACH_EXCHANGE_ENTRY(X)                                                                     \
     X(roundel_exchange_14, 14)                                                                     \
     X(roundel_exchange_126, EXCHANGE_MAX_MESSAGES)
-
-/* In a transpose, each rank makes a pair with each other rank and with itself. */
-KERNEL_SHARED_FUNCTION uint32_t team_pairs(const team_args *args)
-{
-    return args->ranks * (args->ranks + 1u) / 2;
-}
 
 /* Enough whole lines for a pair's range, wherever in a line it starts. */
 KERNEL_SHARED_FUNCTION uint64_t team_pair_packets(const team_args *args)

@@ -1,6 +1,6 @@
 /* Every GPU kernel of the collectives: the one file that nvcc or clang compiles. */
 #include "device/kernels/lane.cuh"
-#include "device/kernels/team.cuh"
+#include "device/kernels/peers.cuh"
 
 #ifdef __HIP__
 #include "device/kernels/signal.cuh"
@@ -24,6 +24,12 @@ using exchange_parameter =
         run_team<work, capacity>(*(const team_args *)&args);                                       \
     }
 
+#define DEFINE_PEER_ENTRY(name, run, capacity, one_shot)                                           \
+    GPU_KERNEL(TEAM_THREADS, 1) name(GPU_PARAMETER team_parameter<capacity> args)                  \
+    {                                                                                              \
+        run(*(const team_args *)&args);                                                            \
+    }
+
 #define DEFINE_EXCHANGE_ENTRY(name, capacity)                                                      \
     GPU_KERNEL(EXCHANGE_THREADS, 1) name(GPU_PARAMETER exchange_parameter<capacity> args)          \
     {                                                                                              \
@@ -31,4 +37,5 @@ using exchange_parameter =
     }
 
 EACH_TEAM_ENTRY(DEFINE_TEAM_ENTRY)
+EACH_PEER_ENTRY(DEFINE_PEER_ENTRY)
 EACH_EXCHANGE_ENTRY(DEFINE_EXCHANGE_ENTRY)

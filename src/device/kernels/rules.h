@@ -23,10 +23,44 @@ typedef struct team_view {
 KERNEL_SHARED_FUNCTION team_view team_view_of(const team_args *args, team_operands operands,
                                               bool staged)
 {
-    uint64_t bias = staged ? args->first : 0;
+    uint64_t bias = staged ? args->first - args->staged_shift : 0;
     team_view view = {operands.input - bias, operands.output - bias, operands.scalar,
                       staged ? args->staged_stride : args->block_bytes};
     return view;
+}
+
+KERNEL_SHARED_FUNCTION team_view team_view_of_seat(const team_args *args, team_seat seat)
+{
+    return team_view_of(args, seat.operands, seat.flag.value & SEAT_STAGED);
+}
+
+/* What a seated rank's stream writes to its flag. */
+KERNEL_SHARED_FUNCTION uint32_t team_arrival(const team_args *args, bool staged)
+{
+    return args->tag << SEAT_TAG_SHIFT | (staged ? SEAT_STAGED : 0) | SEAT_ARRIVED;
+}
+
+/* In a transpose, each rank makes a pair with each other rank and with itself. Pair p is rank
+ * p % ranks and the rank p / ranks further on. With an even number of ranks, the count of pairs
+ * ends half-way through the greatest distance, just where they would repeat. */
+KERNEL_SHARED_FUNCTION uint32_t team_pairs(const team_args *args)
+{
+    return args->ranks * (args->ranks + 1u) / 2;
+}
+
+typedef struct team_pair {
+    uint32_t first;
+    uint32_t second;
+    bool trades; /* in this launch: a share does the pairs whose first rank is on its GPU */
+} team_pair;
+
+KERNEL_SHARED_FUNCTION team_pair team_pair_at(const team_args *args, uint32_t index)
+{
+    uint32_t first = index % args->ranks;
+    uint32_t second = first + index / args->ranks;
+    team_pair pair = {first, second < args->ranks ? second : second - args->ranks,
+                      args->role != TEAM_SHARE || team_has_rank(args->own, first)};
+    return pair;
 }
 
 /* Ranks `first` to `first + count`. */
@@ -68,8 +102,8 @@ KERNEL_SHARED_FUNCTION team_segment team_segment_of(const team_args *args, uint3
         if (args->members[owner].end < end)
             end = args->members[owner].end;
     }
-    team_segment segment = {first, end > first ? end - first : 0};
-    return segment;
+    team_segment owned = {first, end > first ? end - first : 0};
+    return owned;
 }
 
 KERNEL_SHARED_FUNCTION bool exchange_is_finished(const exchange_args *args, const uint32_t *cursors,

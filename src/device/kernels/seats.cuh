@@ -148,7 +148,7 @@ enum verdict {
 
 GPU_INLINE void answer(const team_args &args, const team_table &copy, verdict outcome)
 {
-    if (outcome == ROUND_RUNS)
+    if (outcome == ROUND_RUNS && args.role != TEAM_SHARE)
         release_seats(args, copy);
     else if (outcome == ROUND_HAS_STRAY)
         report_stray(args, copy);
@@ -160,6 +160,8 @@ GPU_INLINE void leave_table(const team_args &args, const team_table &copy, const
     __syncthreads();
     if (threadIdx.x != 0)
         return;
+    if (args.role == TEAM_SHARE)
+        __threadfence_system(); /* the end of a kernel need not reach other GPUs' memory */
     uint32_t seen = 0;
     if (gridDim.x > 1) {
         uint32_t *counter = global<uint32_t>(args.counter);

@@ -26,24 +26,27 @@ GPU_INLINE uint32_t packet_step()
     return gridDim.x * TEAM_THREADS;
 }
 
+/* The seat that the rank has, or would have. If it `multiplies`, that holds the scalar's value. */
+GPU_INLINE team_seat seat_of_rank(const team_args &args, const team_table &copy, uint32_t rank,
+                                  bool multiplies)
+{
+    if (team_has_rank(args.seated, rank))
+        return copy.seats[rank];
+    team_operands operands = args.members[rank].operands;
+    if (multiplies && team_has_rank(args.scalar_indirect, rank))
+        operands.scalar = element_at<64>(load_ragged(operands.scalar, element_bytes(args.type)), 0);
+    return {{team_arrival(&args, team_has_rank(args.staged, rank)), 0}, operands};
+}
+
 /* A pre-multiplied sum's scalar comes back widened. */
 template <team_work Work>
 GPU_INLINE team_view view_of_rank(const team_args &args, const team_table &copy, uint32_t rank)
 {
-    bool seated = team_has_rank(args.seated, rank);
-    team_operands operands = args.members[rank].operands;
-    bool staged = team_has_rank(args.staged, rank);
-    if (seated) {
-        operands = copy.seats[rank].operands;
-        staged = copy.seats[rank].flag.value & SEAT_STAGED;
-    }
-    if (Work == TEAM_REDUCE && args.op == REDUCE_PREMUL_SUM) {
-        if (!seated && team_has_rank(args.scalar_indirect, rank))
-            operands.scalar =
-                element_at<64>(load_ragged(operands.scalar, element_bytes(args.type)), 0);
-        operands.scalar = widen_scalar(args.type, operands.scalar);
-    }
-    return team_view_of(&args, operands, staged);
+    bool multiplies = Work == TEAM_REDUCE && args.op == REDUCE_PREMUL_SUM;
+    team_seat seat = seat_of_rank(args, copy, rank, multiplies);
+    if (multiplies)
+        seat.operands.scalar = widen_scalar(args.type, seat.operands.scalar);
+    return team_view_of_seat(&args, seat);
 }
 
 template <int Capacity>
@@ -120,18 +123,16 @@ GPU_INLINE void trade_packet(const team_args &args, const team_view *views, uint
         store_packet(a.output + in_a, data[1], p.bytes);
 }
 
-/* Pair p is rank p % ranks and the rank p / ranks further on. With an even number of ranks, the
- * count of pairs ends half-way through the greatest distance, just where they would repeat. */
 GPU_INLINE void transpose(const team_args &args, const team_view *views)
 {
     uint64_t each = team_pair_packets(&args);
     uint64_t packets = team_pairs(&args) * each;
 #pragma unroll 1
     for (uint64_t index = first_packet(); index < packets; index += packet_step()) {
-        uint32_t pair = (uint32_t)(index / each);
-        uint32_t i = pair % args.ranks;
-        uint32_t j = i + pair / args.ranks;
-        trade_packet(args, views, i, j < args.ranks ? j : j - args.ranks, index - pair * each);
+        uint32_t number = (uint32_t)(index / each);
+        team_pair pair = team_pair_at(&args, number);
+        if (pair.trades)
+            trade_packet(args, views, pair.first, pair.second, index - number * each);
     }
 }
 

@@ -1,4 +1,4 @@
-/* The executor for a device: it puts calls on streams, and one leader's kernel does the work. */
+/* The executor for a device: it puts calls on streams, and a leader's kernel does the work. */
 #ifndef ROUNDEL_EXEC_DEVICE_DEVICE_EXECUTOR_H
 #define ROUNDEL_EXEC_DEVICE_DEVICE_EXECUTOR_H
 
@@ -12,7 +12,7 @@ executor_space device_executor_space(const settings *resolved, int size);
 rdl_status device_executor_create(roster *r, const settings *resolved, rdl_device *device,
                                   char *shared, void *local, executor **created);
 
-/* Once every rank has created its executor, each calls this, and waits for the leader. */
+/* Once every rank has created its executor, each calls this, and waits for the leaders. */
 rdl_status device_executor_connect(executor *x);
 
 #endif

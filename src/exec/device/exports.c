@@ -30,8 +30,8 @@ static int add_own(device_executor *x, const device_pointer *where)
     if (entry == MOST_EXPORTS || DEVICE(x, export_memory, where->base, &e->handle) != RDL_OK)
         return -1;
     x->exports.own[entry] = (allocation){where->id, where->base};
-    atomic_store(&e->leader_wants, false);
-    atomic_store(&e->leader_view, 0);
+    FOR_EACH_RANK (gpu, atomic_exchange(&e->wanted_by, 0))
+        atomic_store(view_of(x, (int)gpu, x->rank, (int)entry), 0);
     atomic_store(&e->state, EXPORT_LIVE);
     if (entry >= atomic_load(&page->export_count))
         atomic_store(&page->export_count, entry + 1);
@@ -51,22 +51,35 @@ int exports_find(device_executor *x, const device_pointer *where, uint64_t bytes
     return entry;
 }
 
-uint64_t exports_leader_view(device_executor *x, const device_pointer *where, uint64_t bytes)
+static void ask_leaders(device_executor *x, int entry, uint64_t base, uint32_t gpus)
+{
+    atomic_fetch_or(&x->pages[x->rank].exports[entry].wanted_by, gpus);
+    FOR_EACH_RANK (gpu, gpus) {
+        int leader = first_rank(x->gpus.ranks_on[gpu]);
+        if (x->in_process & rank_bit(leader))
+            atomic_store(view_of(x, (int)gpu, x->rank, entry), base);
+        else
+            bell_ring(&x->pages[leader].keeper_bell);
+    }
+    int64_t deadline = clock_deadline(WAIT_FOR_LEADER);
+    FOR_EACH_RANK (gpu, gpus)
+        for (waiter w = waiter_start(NULL, true);
+             !atomic_load(view_of(x, (int)gpu, x->rank, entry)) && clock_now() < deadline;)
+            waiter_pause(&w);
+}
+
+int exports_share(device_executor *x, const device_pointer *where, uint64_t bytes, uint32_t gpus)
 {
     int entry = exports_find(x, where, bytes);
     if (entry < 0)
-        return 0;
-    export_entry *e = &x->pages[x->rank].exports[entry];
-    if (!atomic_load(&e->leader_wants)) {
-        atomic_store(&e->leader_wants, true);
-        bell_ring(&x->pages[LEADER].keeper_bell);
-        int64_t deadline = clock_deadline(WAIT_FOR_LEADER);
-        for (waiter w = waiter_start(NULL, true);
-             !atomic_load(&e->leader_view) && clock_now() < deadline;)
-            waiter_pause(&w);
-    }
-    uint64_t view = atomic_load(&e->leader_view);
-    return view > EXPORT_REFUSED ? view + (where->address - where->base) : 0;
+        return -1;
+    uint32_t unasked = gpus & ~atomic_load(&x->pages[x->rank].exports[entry].wanted_by);
+    if (unasked)
+        ask_leaders(x, entry, where->base, unasked);
+    FOR_EACH_RANK (gpu, gpus)
+        if (atomic_load(view_of(x, (int)gpu, x->rank, entry)) <= EXPORT_REFUSED)
+            return -1;
+    return entry;
 }
 
 static bool still_exists(device_executor *x, allocation a)

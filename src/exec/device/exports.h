@@ -2,8 +2,8 @@
  * map it when they first need it, and unmap it when its owner has freed it.
  *
  * Nobody tells the library about a free. So each rank has a keeper thread, which looks now and then
- * whether its exports still exist, and unmaps its peers' retired ones. The leader's keeper also
- * maps what followers ask for, so that neither side's calls wait for the other's. A rank that has
+ * whether its exports still exist, and unmaps its peers' retired ones. A leader's keeper also
+ * maps what other ranks ask for, so that neither side's calls wait for the other's. A rank that has
  * been idle for a while withdraws all its exports, which leaves nothing to look at. */
 #ifndef ROUNDEL_EXEC_DEVICE_EXPORTS_H
 #define ROUNDEL_EXEC_DEVICE_EXPORTS_H
@@ -40,9 +40,9 @@ typedef struct export_book {
 /* The rank's entry for the allocation that holds these bytes, or -1 if it cannot be exported. */
 int exports_find(struct device_executor *x, const device_pointer *where, uint64_t bytes);
 
-/* What the leader's kernels call these bytes, or 0 if they cannot reach them yet. */
-uint64_t exports_leader_view(struct device_executor *x, const device_pointer *where,
-                             uint64_t bytes);
+/* The same, but -1 also if the leader of one of `gpus`, a set, has not mapped it yet. */
+int exports_share(struct device_executor *x, const device_pointer *where, uint64_t bytes,
+                  uint32_t gpus);
 
 /* Retires the exports that were freed. Returns how many are still live. */
 int exports_sweep(struct device_executor *x);

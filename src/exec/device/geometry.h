@@ -7,6 +7,10 @@
 #include "device/kernels/abi.h"
 #include "reduce/reduce.h"
 
+enum {
+    STAGED_ALIGNMENT = 256 /* of rounds, and of the GPUs' shares in them */
+};
+
 typedef struct geometry {
     team_work work;
     team_party from;
@@ -18,6 +22,12 @@ typedef struct range {
     uint64_t first;
     uint64_t end;
 } range;
+
+/* It is empty unless `first` is below `end`. */
+static inline range geometry_overlap(range a, range b)
+{
+    return (range){a.first > b.first ? a.first : b.first, a.end < b.end ? a.end : b.end};
+}
 
 static inline uint64_t geometry_block_start(const call *c, int rank)
 {
@@ -49,6 +59,16 @@ static inline range geometry_range(const geometry *g, team_party party, const ca
     if (party == TEAM_OWNER)
         return (range){geometry_block_start(c, rank), geometry_block_start(c, rank + 1)};
     return (range){0, party == TEAM_ALL || rank == c->root ? g->bytes : 0};
+}
+
+/* The bytes of a rank's block that are in a round. With `by_block`, the round's range counts from
+ * the start of each block, and a staging slot holds one such stretch at each `staged_stride`. */
+static inline range geometry_stretch(const team_args *round, int rank, bool by_block)
+{
+    uint64_t start = rank == 0 ? 0 : round->members[rank - 1].end;
+    uint64_t first = round->first + (by_block ? start : 0);
+    return geometry_overlap((range){start, round->members[rank].end},
+                            (range){first, first + round->length});
 }
 
 #endif

@@ -9,18 +9,20 @@
 #define RETRY_GATE (2 * MILLISECOND)
 #define SLOWEST_RETRY (100 * MILLISECOND)
 
-static void map_for_followers(device_executor *x)
+static void map_for_others(device_executor *x)
 {
+    int gpu = x->gpus.gpu_of[x->rank];
     FOR_EACH_RANK (rank, x->everyone & ~x->in_process) {
         rank_page *page = &x->pages[rank];
         for (int entry = 0; entry < (int)atomic_load(&page->export_count); entry++) {
             export_entry *e = &page->exports[entry];
-            if (!atomic_load(&e->leader_wants) || atomic_load(&e->leader_view) ||
+            _Atomic uint64_t *view = view_of(x, gpu, (int)rank, entry);
+            if (!(atomic_load(&e->wanted_by) >> gpu & 1) || atomic_load(view) ||
                 atomic_load(&e->state) != EXPORT_LIVE)
                 continue;
             uint64_t base = 0;
             bool mapped = imports_open(x, (int)rank, entry, &base) == RDL_OK;
-            atomic_store(&e->leader_view, mapped ? base : EXPORT_REFUSED);
+            atomic_store(view, mapped ? base : EXPORT_REFUSED);
         }
     }
 }
@@ -64,8 +66,8 @@ static void *keep(void *argument)
     int64_t retired_since = 0;
     lull idle = {0, 0};
     for (uint32_t heard = bell_listen(own); !atomic_load(&x->exports.stopping);) {
-        if (x->rank == LEADER)
-            map_for_followers(x);
+        if (x->rank == x->leader)
+            map_for_others(x);
         graphs_look(x);
         withdraw_if_idle(x, &idle);
         int64_t sweep = exports_sweep(x) > 0 ? period : FOREVER;

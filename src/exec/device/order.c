@@ -21,7 +21,7 @@ void order_free(stream_order *o)
         (void)DEVICE(o, stream_destroy, o->own_stream);
 }
 
-static rdl_status ensure_own_stream(stream_order *o)
+rdl_status order_ensure_own_stream(stream_order *o)
 {
     return o->own_stream ? RDL_OK : DEVICE(o, stream_create, &o->own_stream);
 }
@@ -90,7 +90,7 @@ static rdl_status prepare_for_graphs(stream_order *o)
 {
     TRY(DEVICE(o, event_create, &o->captured));
     if (o->last && o->last != o->end) {
-        TRY(ensure_own_stream(o));
+        TRY(order_ensure_own_stream(o));
         TRY(DEVICE(o, event_wait, o->last, o->own_stream));
         TRY(DEVICE(o, event_record, o->end, o->own_stream));
     }
@@ -130,7 +130,7 @@ rdl_status order_open(stream_order *o, bool shared)
     else if (o->last && (o->state.id != o->last_stream_id || o->ever_captured))
         TRY(DEVICE(o, event_wait, o->last, o->stream));
     if (o->state.thread_bound && shared) {
-        TRY(ensure_own_stream(o));
+        TRY(order_ensure_own_stream(o));
         o->stream = o->own_stream;
     }
     o->open = true;

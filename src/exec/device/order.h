@@ -45,6 +45,8 @@ typedef struct stream_order {
 rdl_status order_create(stream_order *o, rdl_device *device, bell *on_capture);
 void order_free(stream_order *o);
 
+rdl_status order_ensure_own_stream(stream_order *o);
+
 /* Notes the calls in the journal, and finishes the empty ones. Returns whether any are left. */
 bool order_admit(stream_order *o, roster *r, task *first);
 

@@ -4,6 +4,19 @@
 
 #include "exec/device/state.h"
 
+/* The buffer's place, or its address for the rank's own leader; 0 if it has none yet. */
+static uint64_t share_buffer(device_executor *x, const device_pointer *where, uint64_t bytes,
+                             bool placed)
+{
+    int gpu = x->gpus.gpu_of[x->leader];
+    int entry = exports_share(x, where, bytes, placed ? (1U << x->gpus.count) - 1 : 1U << gpu);
+    uint64_t offset = where->address - where->base;
+    if (entry < 0)
+        return 0;
+    return placed ? peer_place((uint32_t)entry, offset)
+                  : atomic_load(view_of(x, gpu, x->rank, entry)) + offset;
+}
+
 /* Returns whether the leader reaches the buffer, which holds `holds` of the whole vector. */
 static bool reach_buffer(device_executor *x, const void *buffer, range holds, int blocks, part *p,
                          uint64_t *operand)
@@ -13,12 +26,12 @@ static bool reach_buffer(device_executor *x, const void *buffer, range holds, in
         return true;
     device_pointer where;
     uint64_t address = 0;
-    if (x->in_site & rank_bit(LEADER)) {
+    if (is_in_leader_site(x) && !p->placed) {
         DEVICE(x, locate, buffer, &where);
         address = kernels_reach(&where) ? where.address : 0;
     } else {
         DEVICE(x, describe, buffer, &where);
-        address = x->relayed & rank_bit(x->rank) ? 0 : exports_leader_view(x, &where, bytes);
+        address = x->relayed & rank_bit(x->rank) ? 0 : share_buffer(x, &where, bytes, p->placed);
     }
     p->pageable |= where.kind == DEVICE_MEMORY_PAGEABLE;
     *operand = address - holds.first;
@@ -55,7 +68,7 @@ static rdl_status reach_scalar(device_executor *x, const call *c, part *p)
     }
     p->scalar_indirect = true;
     p->operands.scalar = kernels_reach(&where) ? where.address : (uintptr_t)c->scalar_address;
-    if (kernels_reach(&where) || !(x->in_site & rank_bit(LEADER)))
+    if (kernels_reach(&where) || !is_in_leader_site(x))
         return RDL_OK;
     TRY(workspace_ensure(x));
     p->operands.scalar = x->workspace + offsetof(workspace_head, scalar);
@@ -71,8 +84,8 @@ static rdl_status use_staging(device_executor *x, part *p)
         TRY(workspace_ensure(x));
         p->staging = workspace_staging(x, x->workspace);
     }
-    bool beside_leader = x->in_site & rank_bit(LEADER);
-    p->operands.input = beside_leader ? p->staging : x->pages[x->rank].staging_view;
+    uint64_t address = is_in_leader_site(x) ? p->staging : x->pages[x->rank].staging_view;
+    p->operands.input = p->placed ? staging_place(x) : address;
     p->operands.output = p->operands.input;
     return RDL_OK;
 }
@@ -81,6 +94,7 @@ rdl_status part_prepare(device_executor *x, const task *t, part *p)
 {
     const call *c = &t->call;
     *p = (part){.task = t, .operands.scalar = c->scalar};
+    p->placed = x->peers.active && !peers_use_one_shot(x, c);
     if (!reach_both(x, c, p))
         TRY(use_staging(x, p));
     TRY(order_check_memory(&x->order, p->pageable));
@@ -91,24 +105,30 @@ rdl_status part_prepare(device_executor *x, const task *t, part *p)
         atomic_store_explicit(&page->staged, t->mark.number, memory_order_relaxed);
     /* Releases `staged`. */
     atomic_store_explicit(&page->decided, t->mark.number, memory_order_release);
-    return RDL_OK;
+    bool has_peers = x->peers.active && x->rank == x->leader;
+    return has_peers ? peers_check_presence(x, t->mark.number) : RDL_OK;
 }
 
-rdl_status part_stage(device_executor *x, const team_args *args, bool inward, rdl_stream stream)
+rdl_status part_stage(device_executor *x, const team_state *driver, bool inward)
 {
     const part *p = &x->team.part;
     const call *c = &p->task->call;
-    geometry g = geometry_of(c, x->size);
-    range holds = geometry_range(&g, inward ? g.from : g.to, c, x->rank);
-    uint64_t round_end = args->first + args->length;
-    uint64_t first = holds.first > args->first ? holds.first : args->first;
-    uint64_t end = holds.end < round_end ? holds.end : round_end;
-    uint64_t blocks = g.work == TEAM_TRANSPOSE ? (uint64_t)x->size : 1;
-    for (uint64_t block = 0; block < blocks && first < end; block++) {
-        uint64_t buffer =
-            (uintptr_t)(inward ? c->send : c->recv) + block * g.bytes + (first - holds.first);
-        uint64_t slot = p->staging + block * args->staged_stride + (first - args->first);
-        TRY(DEVICE(x, copy, inward ? slot : buffer, inward ? buffer : slot, end - first, stream));
+    const team_args *args = &driver->args;
+    const geometry *g = &driver->geometry;
+    range holds = geometry_range(g, inward ? g->from : g->to, c, x->rank);
+    int blocks = g->work == TEAM_TRANSPOSE || driver->by_block ? x->size : 1;
+    for (int block = 0; block < blocks; block++) {
+        range in_slot = driver->by_block ? geometry_stretch(args, block, true)
+                                         : (range){args->first, args->first + args->length};
+        range moved = geometry_overlap(in_slot, holds);
+        if (moved.first >= moved.end)
+            continue;
+        uint64_t buffer = (uintptr_t)(inward ? c->send : c->recv) + (moved.first - holds.first) +
+                          (g->work == TEAM_TRANSPOSE ? (uint64_t)block * g->bytes : 0);
+        uint64_t slot =
+            p->staging + (uint64_t)block * args->staged_stride + (moved.first - in_slot.first);
+        TRY(DEVICE(x, copy, inward ? slot : buffer, inward ? buffer : slot, moved.end - moved.first,
+                   driver->stream));
     }
     return RDL_OK;
 }

@@ -20,6 +20,8 @@ static void give_back_memory(device_executor *x)
         (void)DEVICE(x, free, x->messages.spills[i]);
     if (x->relays_address)
         (void)DEVICE(x, unpin, x->shared + x->layout.relays);
+    if (x->peers.views_address)
+        (void)DEVICE(x, unpin, view_of(x, x->gpus.gpu_of[x->rank], 0, 0));
     if (x->control_address)
         (void)DEVICE(x, unpin, x->shared);
 }
@@ -43,7 +45,7 @@ static bool try_release(void *owner, int64_t since)
     if (atomic_load(&x->order.graphs) > 0)
         return false;
     exports_withdraw(x, atomic_load(&x->batches));
-    if (!order_is_over(&x->order))
+    if (!order_is_over(&x->order) || !peers_let_go(x))
         return false;
     if (x->workspace || x->control_address || x->messages.spill_count > 0) {
         if (!gate_try_lock(since))

@@ -65,24 +65,25 @@ static rdl_status follow(signal_list *list)
     device_executor *x = list->x;
     const team_args *args = &x->team.args;
     FOR_EACH_RANK (rank, args->first == 0 ? x->in_site : x->team.staged) {
-        uint32_t staged = x->team.staged >> rank & 1 ? SEAT_STAGED : 0;
         if (args->first == 0 && args->length > 0)
             TRY(write_operands(list, x->neighbours[rank].executor));
         TRY(add(list, DEVICE_WRITE_32, &x->table->seats[rank].flag.value,
-                args->tag << SEAT_TAG_SHIFT | staged | SEAT_ARRIVED));
+                team_arrival(args, x->team.staged >> rank & 1)));
     }
     return wait_for_seats(list, args->last_round ? x->in_site : x->team.staged, SEAT_RELEASED);
 }
 
 rdl_status round_enqueue(device_executor *x)
 {
-    const team_args *args = &x->team.args;
+    team_args *args = &x->team.args;
     signal_list list; /* too long to clear at every call */
     list.x = x;
     list.count = 0;
-    if (!(x->in_site & rank_bit(LEADER)))
+    if (!is_in_leader_site(x))
         return follow(&list);
     TRY(wait_for_seats(&list, args->seated, SEAT_ARRIVED));
+    if (x->peers.active)
+        return peers_launch(x, args, !x->team.part.placed, x->team.by_block, x->team.stream);
     if (args->length == 0 && args->seated == 0)
         return RDL_OK;
     return DEVICE(x, launch_team, args, x->team.stream);

@@ -1,8 +1,9 @@
 /* What the ranks of a device communicator share on the host. Private to this folder.
  *
- *   control   the team table, exchange desks and channels; pinned, for streams and kernels
+ *   control   team tables, exchange desks and channels; pinned, for streams and kernels
  *   pages     one for each rank: how far it is, and the allocations that it exports
  *   logs      one for each ordered pair: the messages that either end has posted
+ *   views     one for each leader: where it has mapped each export; pinned if it has peers
  *   relays    one for each rank; pinned only if some rank cannot share device memory */
 #ifndef ROUNDEL_EXEC_DEVICE_SHARED_H
 #define ROUNDEL_EXEC_DEVICE_SHARED_H
@@ -11,10 +12,11 @@
 
 #include "base/wait.h"
 #include "device/device.h"
+#include "device/kernels/peers.h"
 
 enum {
-    LEADER = 0,
-    MOST_EXPORTS = 1024,
+    MOST_EXPORTS = PEER_VIEWS - 1,
+    WORKSPACE_VIEW = MOST_EXPORTS,
     LOG_DEPTH = 256
 };
 
@@ -24,14 +26,13 @@ typedef enum export_state {
     EXPORT_RETIRED /* its owner has freed it; the entry is unused once nobody holds it */
 } export_state;
 
-/* An export's `leader_view` if the leader could not map it. */
+/* A view of an export that the leader could not map. */
 #define EXPORT_REFUSED UINT64_C(1)
 
 typedef struct export_entry {
-    _Atomic uint32_t state; /* export_state */
-    _Atomic bool leader_wants;
-    _Atomic uint64_t holders; /* bit r: rank r has mapped it, or is about to */
-    _Atomic uint64_t leader_view;
+    _Atomic uint32_t state;     /* export_state */
+    _Atomic uint32_t wanted_by; /* bit g: the leader of GPU g is to map it */
+    _Atomic uint64_t holders;   /* bit r: rank r has mapped it, or is about to */
     device_handle handle;
 } export_entry;
 
@@ -42,17 +43,28 @@ typedef enum reach {
 } reach;
 
 typedef struct rank_page {
-    /* Start-up: the rank writes the first two, and then the leader the others. */
+    /* Start-up: the rank writes the first three, and then its leader the others. */
     alignas(CACHE_LINE) device_handle workspace;
     bool has_workspace;
-    uint64_t staging_view; /* what the leader's kernels call the rank's staging slot */
+    uint64_t workspace_address; /* in its own process */
+    uint64_t staging_view;      /* what the leader's kernels call the rank's staging slot */
     _Atomic uint32_t reach;
+
+    /* These belong to peer_start.c, and only a leader writes them. */
+    _Atomic uint32_t peer_steps;
+    _Atomic uint32_t troubled_step;
+    char trouble[256];
+    uint16_t share_blocks;
+    _Atomic bool holds_peers;
+    _Atomic bool may_replay;
 
     /* Numbers of calls: the latest whose buffers it has looked at, the latest that it staged, and
      * the latest that is wholly on its stream. */
     alignas(CACHE_LINE) _Atomic uint64_t decided;
     _Atomic uint64_t staged;
     _Atomic uint64_t enqueued;
+    _Atomic uint64_t
+        launched; /* as `enqueued`, but collective by collective, and only with peers */
 
     alignas(CACHE_LINE) bell keeper_bell;
     _Atomic uint32_t export_count; /* entries that were ever used */

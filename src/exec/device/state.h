@@ -9,11 +9,12 @@
 #include "exec/device/linger.h"
 #include "exec/device/messages.h"
 #include "exec/device/order.h"
+#include "exec/device/peers.h"
 #include "exec/device/shared.h"
 #include "exec/device/team.h"
 
-/* The start of a rank's one allocation on the device. Its slots for messages follow, and then its
- * staging slot. */
+/* The start of a rank's one allocation on the device. Its slots for messages follow, then its
+ * staging slot, and last the hub of a leader that has peers. */
 typedef struct workspace_head {
     uint32_t counter; /* see team_args */
     uint64_t scalar;
@@ -36,6 +37,8 @@ typedef struct layout {
     size_t channels;
     size_t pages;
     size_t logs;
+    size_t views;
+    size_t views_bytes; /* of one leader */
     size_t relays;
     size_t end;
 } layout;
@@ -58,20 +61,25 @@ typedef struct device_executor {
     rdl_device *device;
     int rank;
     int size;
-    uint32_t max_blocks;
+    int leader; /* rank 0, or with peers the first rank on this GPU */
+    uint16_t max_blocks;
+    int64_t timeout;
     log_level log;
 
     /* Sets of ranks. A site is the ranks of one process on one device. */
     uint64_t everyone;
     uint64_t in_process;
     uint64_t in_site;
-    uint64_t followers; /* those outside the leader's site */
+    uint64_t followers; /* the leader's, which are those outside its site */
     uint64_t relayed;   /* the followers whose device memory the leader cannot reach */
+
+    gpu_map gpus;
+    peer_state peers;
 
     layout layout;
     roster former_roster; /* stands in for the communicator's once that is destroyed */
     char *shared;
-    team_table *table;
+    team_table *table; /* the leader's */
     exchange_desk *desks;
     rank_page *pages;
     channel_log *logs;
@@ -126,6 +134,39 @@ static inline bool has_other_processes(const device_executor *x)
     return x->in_process != x->everyone;
 }
 
+static inline bool is_in_leader_site(const device_executor *x)
+{
+    return x->in_site & rank_bit(x->leader);
+}
+
+static inline uint64_t followers_of_rank_0(const device_executor *x)
+{
+    return x->everyone & ~(x->gpus.leader_sites & x->gpus.ranks_on[0]);
+}
+
+static inline uint64_t followers_on_gpu(const device_executor *x, int gpu)
+{
+    return x->gpus.ranks_on[gpu] & ~x->gpus.leader_sites;
+}
+
+/* A failed trial spoils the GPUs' tables, so rank 0 has another for leading everybody. */
+static inline team_table *table_of_rank_0(const device_executor *x)
+{
+    return (team_table *)(void *)x->shared;
+}
+
+static inline team_table *table_of_gpu(const device_executor *x, int gpu)
+{
+    return table_of_rank_0(x) + 1 + gpu;
+}
+
+/* Where the leader of `gpu` has mapped an export of `rank`, or 0. */
+static inline _Atomic uint64_t *view_of(const device_executor *x, int gpu, int rank, int entry)
+{
+    char *views = x->shared + x->layout.views + (size_t)gpu * x->layout.views_bytes;
+    return (_Atomic uint64_t *)(void *)views + (size_t)rank * PEER_VIEWS + entry;
+}
+
 /* What this device calls a word of the control area. */
 static inline uint64_t control_address(const device_executor *x, const void *word)
 {
@@ -143,6 +184,16 @@ static inline uint64_t workspace_staging(const device_executor *x, uint64_t work
     return workspace + WORKSPACE_SLOTS_OFFSET + x->layout.slot_bytes;
 }
 
+static inline uint64_t workspace_hub(const device_executor *x, uint64_t workspace)
+{
+    return workspace_staging(x, workspace) + x->layout.staging_bytes;
+}
+
+static inline uint64_t staging_place(const device_executor *x)
+{
+    return peer_place(WORKSPACE_VIEW, workspace_staging(x, 0));
+}
+
 static inline bool kernels_reach(const device_pointer *p)
 {
     return p->kind == DEVICE_MEMORY_OWN || p->kind == DEVICE_MEMORY_PINNED;
@@ -150,6 +201,11 @@ static inline bool kernels_reach(const device_pointer *p)
 
 /* Ranks that share one process often never need theirs. */
 rdl_status workspace_ensure(device_executor *x);
+
+/* While connecting, when no watchdog looks yet: a death or the communicator's error, and a wait
+ * that ends with either. */
+rdl_status start_up_error(device_executor *x);
+rdl_status await_start_up(device_executor *x, const _Atomic uint32_t *word, uint32_t least);
 
 void enqueue_submit(executor *base, task *first);
 bool enqueue_poll(executor *base);

@@ -6,8 +6,7 @@
 
 enum {
     MEETING_COUNT_BITS = 8,
-    MEETING_COUNT_MASK = (1 << MEETING_COUNT_BITS) - 1,
-    STAGED_ALIGNMENT = 256
+    MEETING_COUNT_MASK = (1 << MEETING_COUNT_BITS) - 1
 };
 
 static site *site_of(const device_executor *x)
@@ -36,17 +35,40 @@ static bool no_follower_stages(const device_executor *x, uint64_t number)
     return true;
 }
 
-/* Every site that has a staged rank cuts the same rounds as the leader does. */
-static uint64_t round_bytes(const device_executor *x, uint64_t number)
+/* Every site that has a staged rank cuts the same rounds as its leader does. Peers must all cut the
+ * same, and only within one process are they sure to know each other's decisions. */
+static bool needs_rounds(const device_executor *x, uint64_t number)
 {
-    const team_state *s = &x->team;
+    if (x->team.staged)
+        return true;
+    if (x->peers.active && has_other_processes(x))
+        return is_in_leader_site(x);
+    return is_in_leader_site(x) && !no_follower_stages(x, number);
+}
+
+static uint64_t longest_block(const team_args *args)
+{
+    uint64_t longest = 0;
+    for (int rank = 0; rank < args->ranks; rank++) {
+        uint64_t bytes = args->members[rank].end - (rank == 0 ? 0 : args->members[rank - 1].end);
+        longest = bytes > longest ? bytes : longest;
+    }
+    return longest;
+}
+
+/* Between GPUs each round takes some of every block, so that it keeps every link busy. */
+static void cut_rounds(device_executor *x, uint64_t number)
+{
+    team_state *s = &x->team;
     uint64_t slot = x->relayed ? x->layout.relay_staging_bytes : x->layout.staging_bytes;
-    uint64_t most = s->geometry.work == TEAM_TRANSPOSE ? slot / (uint64_t)x->size : slot;
-    most -= most % STAGED_ALIGNMENT;
-    if (s->staged || s->geometry.bytes <= most)
-        return most;
-    bool leads = x->in_site & rank_bit(LEADER);
-    return !leads || no_follower_stages(x, number) ? s->geometry.bytes : most;
+    bool transposes = s->geometry.work == TEAM_TRANSPOSE;
+    uint64_t for_a_block = slot / (uint64_t)x->size / STAGED_ALIGNMENT * STAGED_ALIGNMENT;
+    bool fits = s->geometry.bytes <= (transposes ? for_a_block : slot);
+    bool cut = !fits && needs_rounds(x, number);
+    s->by_block = cut && x->peers.active && team_has_owners(&s->args);
+    s->span = s->by_block ? longest_block(&s->args) : s->geometry.bytes;
+    s->round_bytes = !fits && !cut ? s->span : transposes || s->by_block ? for_a_block : slot;
+    s->args.staged_stride = s->round_bytes;
 }
 
 static rdl_status collect_parts(device_executor *x, const task *t)
@@ -75,15 +97,13 @@ static void describe_call(device_executor *x, const task *t)
     team_state *s = &x->team;
     team_args *args = &s->args;
     s->geometry = geometry_of(c, x->size);
-    s->round_bytes = round_bytes(x, t->mark.number);
-    args->table = x->control_address;
+    args->table = control_address(x, x->table);
     args->counter = site_rank(x, (uint64_t)first_rank(x->in_site))->workspace;
-    args->seated = x->everyone & ~x->in_site;
+    args->seated = x->followers;
     args->staged = s->staged;
     args->call = x->order.state.capture ? 0 : t->mark.number;
     args->first = 0;
     args->block_bytes = s->geometry.bytes;
-    args->staged_stride = s->round_bytes;
     args->tag = (uint32_t)(t->mark.signature >> (32 + SEAT_TAG_SHIFT));
     args->work = (uint8_t)s->geometry.work;
     args->from = (uint8_t)s->geometry.from;
@@ -95,6 +115,7 @@ static void describe_call(device_executor *x, const task *t)
     args->max_blocks = x->max_blocks;
     for (int rank = 0; rank < x->size; rank++)
         args->members[rank].end = geometry_block_start(c, rank + 1);
+    cut_rounds(x, t->mark.number);
 }
 
 /* The work always goes on the first rank's stream, so that kernels follow each other closely. */
@@ -125,18 +146,18 @@ static rdl_status stage_all(device_executor *x, bool inward, bool *staged)
     if (roster_has_failed(x->base.roster))
         return roster_error(x->base.roster);
     FOR_EACH_RANK (rank, *staged ? s->staged : 0)
-        TRY(part_stage(site_rank(x, rank), &s->args, inward, s->stream));
+        TRY(part_stage(site_rank(x, rank), s, inward));
     return RDL_OK;
 }
 
 /* Enqueues at most one round, as this thread may have to enqueue another site's side of it. */
-static rdl_status drive(device_executor *x, advance *result)
+static rdl_status enqueue_a_round(device_executor *x, advance *result)
 {
     team_state *s = &x->team;
     team_args *args = &s->args;
     bool staged = false;
     if (s->phase == TEAM_STAGE_IN) {
-        uint64_t left = s->geometry.bytes - args->first;
+        uint64_t left = s->span - args->first;
         args->last_round = left <= s->round_bytes;
         args->length = args->last_round ? left : s->round_bytes;
         TRY(stage_all(x, true, &staged));
@@ -150,9 +171,45 @@ static rdl_status drive(device_executor *x, advance *result)
     if (!staged)
         return RDL_OK;
     args->first += args->length;
-    s->phase = TEAM_STAGE_IN;
-    *result = args->last_round ? ADVANCE_DONE : ADVANCE_MOVED;
-    return args->last_round ? release_streams(x) : RDL_OK;
+    s->phase = args->last_round ? TEAM_END : TEAM_STAGE_IN;
+    *result = ADVANCE_MOVED;
+    return RDL_OK;
+}
+
+/* A driver call of the user's, such as a free, may wait for a kernel that spins, and hold up other
+ * threads' launches meanwhile. So with peers, no rank of a process launches before all have come to
+ * the call, and none returns before all have launched. */
+static bool process_has(const device_executor *x, bool launched, uint64_t number)
+{
+    FOR_EACH_RANK (rank, x->peers.active ? x->in_process & ~x->in_site : 0) {
+        const rank_page *page = &x->pages[rank];
+        if (atomic_load_explicit(launched ? &page->launched : &page->decided,
+                                 memory_order_acquire) < number)
+            return false;
+    }
+    return true;
+}
+
+static rdl_status drive(device_executor *x, const task *t, advance *result)
+{
+    team_state *s = &x->team;
+    if (s->phase == TEAM_BEGIN) {
+        if (!process_has(x, false, t->mark.number))
+            return roster_error(x->base.roster);
+        describe_call(x, t);
+        TRY(gather_streams(x));
+        s->phase = TEAM_STAGE_IN;
+    }
+    if (s->phase != TEAM_END)
+        TRY(enqueue_a_round(x, result));
+    if (s->phase != TEAM_END)
+        return RDL_OK;
+    FOR_EACH_RANK (rank, x->peers.active ? x->in_site : 0)
+        atomic_store_explicit(&x->pages[rank].launched, t->mark.number, memory_order_release);
+    if (!process_has(x, true, t->mark.number))
+        return roster_error(x->base.roster);
+    *result = ADVANCE_DONE;
+    return release_streams(x);
 }
 
 static rdl_status arrive(device_executor *x, const task *t)
@@ -168,10 +225,8 @@ static rdl_status arrive(device_executor *x, const task *t)
     s->phase = TEAM_WAIT;
     if ((int)(meeting & MEETING_COUNT_MASK) < __builtin_popcountll(x->in_site))
         return RDL_OK;
-    s->phase = TEAM_STAGE_IN;
-    TRY(collect_parts(x, t));
-    describe_call(x, t);
-    return gather_streams(x);
+    s->phase = TEAM_BEGIN;
+    return collect_parts(x, t);
 }
 
 /* Once all have come, one of them is using the others' parts, and they must wait for it. */
@@ -209,9 +264,9 @@ rdl_status team_advance(device_executor *x, const task *t, advance *result)
         status = arrive(x, t);
         *result = ADVANCE_MOVED;
     }
-    bool driving = s->phase == TEAM_STAGE_IN || s->phase == TEAM_STAGE_OUT;
+    bool driving = s->phase >= TEAM_BEGIN;
     if (status == RDL_OK)
-        status = driving ? drive(x, result) : await_meeting(x, result);
+        status = driving ? drive(x, t, result) : await_meeting(x, result);
     if (status == RDL_OK && *result != ADVANCE_DONE)
         return RDL_OK;
     if (driving)

@@ -1,5 +1,5 @@
 /* Collectives. The ranks of a site meet on the host, and the last to come enqueues for them all.
- * The leader's site launches the team kernel, and every other site only raises flags and waits. */
+ * A leader's site launches the kernels, and every other site only raises flags and waits. */
 #ifndef ROUNDEL_EXEC_DEVICE_TEAM_H
 #define ROUNDEL_EXEC_DEVICE_TEAM_H
 
@@ -26,8 +26,9 @@ typedef struct site {
 /* A rank's side of the running collective. */
 typedef struct part {
     const task *task;
-    team_operands operands; /* as the leader's kernel sees them */
+    team_operands operands; /* as the leader's kernel sees them, or as places for TEAM_OPEN */
     uint64_t staging;       /* the rank's own address of its slot, or 0 if it is not staged */
+    bool placed;            /* every GPU works on the buffers */
     bool pageable;
     bool scalar_indirect; /* `operands.scalar` is the scalar's address */
 } part;
@@ -35,8 +36,10 @@ typedef struct part {
 typedef enum team_phase {
     TEAM_PREPARE,
     TEAM_WAIT, /* for the site's other ranks, and for whichever of them enqueues */
+    TEAM_BEGIN,
     TEAM_STAGE_IN,
-    TEAM_STAGE_OUT
+    TEAM_STAGE_OUT,
+    TEAM_END
 } team_phase;
 
 typedef struct team_state {
@@ -49,6 +52,8 @@ typedef struct team_state {
     rdl_stream stream;
     uint64_t staged;
     bool pageable;
+    bool by_block; /* see geometry_stretch() */
+    uint64_t span; /* the bytes that the rounds divide */
     uint64_t round_bytes;
     team_args args;
 } team_state;
@@ -56,9 +61,8 @@ typedef struct team_state {
 /* Fills in the rank's part. It may wait a moment for the leader to map a new buffer. */
 rdl_status part_prepare(struct device_executor *x, const task *t, part *p);
 
-/* The copies of a staged rank before and after the round that `args` describes. */
-rdl_status part_stage(struct device_executor *x, const team_args *args, bool inward,
-                      rdl_stream stream);
+/* The copies of a staged rank before and after the round that `driver` is enqueueing. */
+rdl_status part_stage(struct device_executor *x, const team_state *driver, bool inward);
 
 /* Enqueues the site's side of a round: the leader's launch, or the others' flags. */
 rdl_status round_enqueue(struct device_executor *x);

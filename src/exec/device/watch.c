@@ -52,10 +52,10 @@ bool watch_is_quiet(const device_executor *x, bool or_will_end)
     return true;
 }
 
-static int first_absent_follower(const device_executor *x)
+static int first_absent(const team_table *table, uint64_t followers)
 {
-    FOR_EACH_RANK (rank, x->followers)
-        if (!(READ(x->table->seats[rank].flag.value) & SEAT_ARRIVED))
+    FOR_EACH_RANK (rank, followers)
+        if (!(READ(table->seats[rank].flag.value) & SEAT_ARRIVED))
             return (int)rank;
     return -1;
 }
@@ -135,8 +135,8 @@ executor_view watch_observe(executor *base)
         .blocker = -1,
     };
     if (team_is_pending(x)) {
-        int absent = first_absent_follower(x);
-        int blocker = absent >= 0 ? absent : LEADER;
+        int absent = first_absent(x->table, x->followers);
+        int blocker = absent >= 0 ? absent : x->leader;
         view.call = awaited_call(x);
         view.blocker = blocker == x->rank ? -1 : blocker;
     } else if (exchange_is_pending(x)) {
@@ -153,35 +153,45 @@ executor_view watch_observe(executor *base)
     return view;
 }
 
-/* A kernel can be running only if every follower has arrived. */
-static void await_running_kernel(device_executor *x)
+/* A kernel that does not say so can be running only if it has followers, and all have arrived. */
+static void await_running_kernel(device_executor *x, const team_table *table, int leader,
+                                 uint64_t followers, int64_t since)
 {
-    int64_t start = clock_now();
     int64_t grace =
         LEAST_GRACE + (int64_t)relaxed(&x->most_bytes) / BYTES_A_NANOSECOND * 2 * x->size;
-    while (first_absent_follower(x) < 0 && !READ(x->table->seats[x->rank].flag.aborted)) {
-        uint64_t conduct = READ(x->table->conduct);
+    for (; !READ(table->seats[x->rank].flag.aborted); clock_sleep(MILLISECOND)) {
+        uint64_t conduct = __atomic_load_n(&table->conduct, __ATOMIC_SEQ_CST);
+        bool dead = roster_state(x->base.roster, leader) == MEMBER_DEAD;
+        bool may_run = conduct == TEAM_WORKING ||
+                       (conduct == TEAM_UNTOLD && followers && first_absent(table, followers) < 0);
+        int64_t limit = conduct == TEAM_WORKING && !dead ? MOST_GRACE : grace;
+        int64_t waited = clock_now() - since;
         /* A GPU goes on for a moment without its process. */
-        bool died = x->device->info.kind == RDL_DEVICE_CPU &&
-                    roster_state(x->base.roster, LEADER) == MEMBER_DEAD;
-        int64_t waited = clock_now() - start;
-        if (conduct == TEAM_HALTED || died || waited > MOST_GRACE ||
-            (waited > grace && conduct != TEAM_WORKING))
+        if (!may_run || (dead && x->device->info.kind == RDL_DEVICE_CPU) || waited > limit ||
+            waited > MOST_GRACE)
             return;
-        clock_sleep(MILLISECOND);
     }
 }
 
-/* Any rank does this for all, as the others may be stopped or dead. */
+/* Any rank does this for all, as the others may be stopped or dead. It may come while the ranks are
+ * still connecting, and so it takes every table that they might use. */
 void watch_unblock(executor *base)
 {
     device_executor *x = (device_executor *)base;
     if (!has_other_sites(x))
         return;
-    __atomic_store_n(&x->table->failed, 1, __ATOMIC_SEQ_CST); /* no kernel starts any more */
-    await_running_kernel(x);
+    int gpus = x->peers.possible ? x->gpus.count : 0;
+    team_table *tables = table_of_rank_0(x);
+    for (int i = 0; i <= gpus; i++)
+        __atomic_store_n(&tables[i].failed, 1, __ATOMIC_SEQ_CST); /* no kernel starts any more */
+    int64_t since = clock_now();
+    await_running_kernel(x, tables, 0, followers_of_rank_0(x), since);
+    for (int gpu = 0; gpu < gpus; gpu++)
+        await_running_kernel(x, table_of_gpu(x, gpu), first_rank(x->gpus.ranks_on[gpu]),
+                             followers_on_gpu(x, gpu), since);
     for (int rank = 0; rank < x->size; rank++) {
         __atomic_store_n(&x->desks[rank].doorbell.aborted, 1, __ATOMIC_SEQ_CST);
-        __atomic_store_n(&x->table->seats[rank].flag.aborted, 1, __ATOMIC_SEQ_CST);
+        for (int i = 0; i <= gpus; i++)
+            __atomic_store_n(&tables[i].seats[rank].flag.aborted, 1, __ATOMIC_SEQ_CST);
     }
 }

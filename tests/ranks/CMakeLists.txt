@@ -3,7 +3,7 @@ set(behaviours communicators groups messages requests streams buffers resources 
 if(TARGET OpenSSL::SSL)
   list(APPEND behaviours bridge growth)
 endif()
-set(suites spec property ${behaviours})
+set(suites spec property peers ${behaviours})
 set(specs group_identity config all_reduce broadcast all_gather all_gather_v reduce_scatter bitwise
           empty synchronize counts arguments system_error)
 
@@ -37,11 +37,30 @@ foreach(spec IN LISTS specs)
 endforeach()
 
 foreach(place host cpu cpus)
-  roundel_add_test(ranks.property.${place} ranks "property.*/${place}/*")
+  roundel_add_test(ranks.property.${place} ranks "property.*/${place}/*" "^*.on_pretended_gpus/*")
   # The longest tests start first. Under ThreadSanitizer they take minutes.
   set_tests_properties(ranks.property.${place} PROPERTIES COST 30 TIMEOUT 900)
 endforeach()
-add_cuda_test(ranks.property.cuda "property.*")
+add_cuda_test(ranks.property.cuda "property.*" "^*.on_pretended_gpus/*")
+
+# Kernels of pretended GPUs wait for each other, so each stream needs a hardware queue of its own.
+set(queues CUDA_DEVICE_MAX_CONNECTIONS=32)
+roundel_add_test(ranks.peers ranks "peers.*" "property.on_pretended_gpus/*/4")
+roundel_add_slow_test(ranks.peers.more ranks "property.on_pretended_gpus/*" "^*/4")
+add_cuda_test(ranks.peers.cuda "peers.*" "property.on_pretended_gpus/*")
+set_tests_properties(ranks.peers.cuda PROPERTIES ENVIRONMENT ${queues})
+
+# Most calls of these suites are small, and would all take one shot.
+set(failures deaths mismatches aborts timeouts endings shrinks streams buffers)
+list(TRANSFORM failures APPEND ".*/cpus/*" OUTPUT_VARIABLE on_cpus)
+roundel_add_slow_test(ranks.peers.two_shot ranks ${on_cpus})
+roundel_add_slow_test(ranks.peers.off ranks ${on_cpus})
+set_tests_properties(ranks.peers.two_shot PROPERTIES ENVIRONMENT ROUNDEL_ALGORITHM=two_shot)
+set_tests_properties(ranks.peers.off PROPERTIES ENVIRONMENT ROUNDEL_PEER_ACCESS=off)
+add_cuda_test(ranks.peers.failures.cuda "deaths.*/processes/*" "mismatches.*/processes/*"
+              "aborts.*/processes/*")
+set_tests_properties(ranks.peers.failures.cuda PROPERTIES ENVIRONMENT
+                                                          "${queues};ROUNDEL_PRETEND_GPUS=2")
 
 foreach(suite IN LISTS behaviours)
   roundel_add_test(ranks.${suite} ranks "${suite}.*")

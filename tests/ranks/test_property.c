@@ -43,10 +43,9 @@ static const char *const host_settings[] = {"algorithm=auto",
                                             "algorithm=halving slot=1KiB",
                                             "algorithm=binary_tree slot=2KiB",
                                             "algorithm=relay",
-                                            "algorithm=relay slot=1KiB",
-                                            NULL};
+                                            "algorithm=relay slot=1KiB"};
 static const char *const device_settings[] = {"max_blocks=auto", "staging=64KiB",
-                                              "staging=200KiB max_blocks=3", NULL};
+                                              "staging=200KiB max_blocks=3"};
 
 /* What has been compared so far, shared by all ranks of all tests. */
 typedef struct coverage {
@@ -204,16 +203,14 @@ static uint64_t test_number(const rank *me)
     return (uint64_t)size_number * LAYOUT_COUNT + (uint64_t)__builtin_ctz(me->layout);
 }
 
-static void random_calls(rank *me)
+static void call_with_each(rank *me, const char *const *settings, size_t setting_count)
 {
     campaign *c = start_campaign(me);
-    const char *const *settings = me->device ? device_settings : host_settings;
-    size_t setting_count = (me->device ? LENGTH(device_settings) : LENGTH(host_settings)) - 1;
     uint64_t cases = CASES_PER_SETTING * number_variable("PROPERTY_SCALE", 1);
     if (me->device)
         cases *= 2;
     uint64_t number = test_number(me) * setting_count * cases;
-    for (; *settings; settings++) {
+    for (const char *const *end = settings + setting_count; settings < end; settings++) {
         /* Threads inherit the mode of the thread that starts them. */
         float_mode_enter(FLOAT_MODE_COUNT - 1);
         reconfigure(me, *settings);
@@ -222,8 +219,39 @@ static void random_calls(rank *me)
         for (uint64_t i = 0; i < cases; i++)
             run_case(c, number++);
     }
-    coverage_by_place[me->place].tests += me->index == 0;
     free(c);
+}
+
+static void random_calls(rank *me)
+{
+    if (me->device)
+        call_with_each(me, device_settings, LENGTH(device_settings));
+    else
+        call_with_each(me, host_settings, LENGTH(host_settings));
+    coverage_by_place[me->place].tests += me->index == 0;
+}
+
+/* The variant is the number of ranks on each. A GPU's ranks are not neighbours. */
+static void on_pretended_gpus(rank *me)
+{
+    static const char *const others[] = {"", "staging=64KiB", "algorithm=two_shot max_blocks=3"};
+    char texts[LENGTH(others)][64];
+    const char *settings[LENGTH(others)];
+    const char *algorithm = "";
+    for (size_t i = 0; i < LENGTH(others); i++) {
+        (void)snprintf(texts[i], sizeof texts[i], "pretend_gpus=%d %s", me->size / me->variant,
+                       others[i]);
+        settings[i] = texts[i];
+    }
+    call_with_each(me, settings, LENGTH(settings));
+    CHECK_OK(rdl_comm_algorithm(me->comm, RDL_ALL_REDUCE, 1, RDL_FLOAT32, &algorithm));
+    CHECK_CONTAINS(algorithm, "peer_two_shot");
+}
+
+static void through_host_memory(rank *me)
+{
+    static const char *const settings[] = {"peer_access=off", "peer_access=off staging=64KiB"};
+    call_with_each(me, settings, LENGTH(settings));
 }
 
 static void random_calls_covered_everything(rank *me)
@@ -276,6 +304,13 @@ static void another_order_is_noticed(rank *me)
 static const scenario scenarios[] = {
     {SCENARIO(random_calls, EVERYWHERE, CONCURRENT | ONE_THREAD, 1, 2, 3, 4, 5, 6, 7, 8, 9, 16)},
     {SCENARIO(random_calls_covered_everything, EVERYWHERE, PROCESSES, 1), .unjoined = true},
+    {VARIANT("on_pretended_gpus/alone", on_pretended_gpus, CPU | CUDA, PROCESSES | THREADS, 2, 3, 4,
+             8),
+     .variant = 1, .one_host = true},
+    {VARIANT("on_pretended_gpus/in_twos", on_pretended_gpus, CPU | CUDA, PROCESSES | THREADS, 4, 6,
+             8, 16),
+     .variant = 2, .one_host = true},
+    {SCENARIO(through_host_memory, CPUS, CONCURRENT | ONE_THREAD, 2, 6), .one_host = true},
     {SCENARIO(another_order_is_noticed, EVERYWHERE, PROCESSES, 4, 7)},
 };
 

@@ -144,8 +144,11 @@ static void all_gather_v(rank *me)
         const char *name = "";
         reconfigure(me, choices[i]);
         CHECK_OK(rdl_comm_algorithm(me->comm, RDL_ALL_GATHER_V, 5, RDL_INT32, &name));
-        CHECK_CONTAINS(name,
-                       me->device && !network_is_used() ? "leader" : strchr(choices[i], '=') + 1);
+        bool on_kernels = me->device && !network_is_used();
+        if (on_kernels)
+            CHECK(strcmp(name, "leader") == 0 || strcmp(name, "peer_one_shot") == 0);
+        else
+            CHECK_CONTAINS(name, strchr(choices[i], '=') + 1);
         gather_one_to_five(me, false);
         gather_one_to_five(me, true);
     }

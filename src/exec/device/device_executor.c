@@ -98,7 +98,9 @@ static const char *algorithm_name(const executor *base, const call *c)
         return "direct";
     if (!x->peers.active)
         return "leader";
-    return peers_use_one_shot(x, c) ? "peer_one_shot" : "peer_two_shot";
+    call even = *c; /* a question gives no blocks */
+    even.kind = c->kind == RDL_ALL_GATHER_V ? RDL_ALL_GATHER : c->kind;
+    return peers_use_one_shot(x, &even) ? "peer_one_shot" : "peer_two_shot";
 }
 
 static const executor_ops ops = {

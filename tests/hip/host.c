@@ -183,6 +183,37 @@ static void rccl_trades_blocks(void **state)
     }
 }
 
+static const char *path_between(int first, int second)
+{
+    rdl_comm *comms[2];
+    const char *path = "";
+    int words[2] = {3, 4};
+    assert_ok(rdl_comm_create_all(2, (rdl_device *[]){gpu(first), gpu(second)}, NULL, comms));
+    assert_ok(rdl_comm_algorithm(comms[0], RDL_ALL_REDUCE, 1, RDL_INT32, &path));
+    assert_ok(rdl_group_start());
+    for (int r = 0; r < 2; r++)
+        assert_ok(rdl_all_reduce(comms[r], &words[r], &words[r], 1, RDL_INT32, RDL_SUM, NULL));
+    assert_ok(rdl_group_end());
+    for (int r = 0; r < 2; r++) {
+        assert_ok(rdl_comm_destroy(comms[r]));
+        assert_int_equal(words[r], 7);
+    }
+    return path;
+}
+
+static void peer_access_is_used_where_it_is_allowed(void **state)
+{
+    (void)state;
+    device_link link = DEVICE_LINK_BUS;
+    assert_string_equal(path_between(DOUBLE_GFX90A, DOUBLE_GFX942), "peer_one_shot");
+    assert_string_equal(path_between(DOUBLE_GFX90A, DOUBLE_GFX906), "leader");
+    assert_ok(gpu(0)->ops->reach_peer(gpu(0), gpu(1)->uuid, true, &link));
+    assert_int_equal(link, DEVICE_LINK_FABRIC);
+    assert_int_equal(hipGetLastError(), HIP_OK);
+    assert_ok(gpu(0)->ops->reach_peer(gpu(0), (unsigned char[16]){1}, false, &link));
+    assert_int_equal(link, DEVICE_LINK_HIDDEN);
+}
+
 static rdl_status note_ordinal(void *ordinal)
 {
     assert_int_equal(hipGetDevice(ordinal), HIP_OK);
@@ -245,6 +276,7 @@ int main(int argc, char **argv)
         cmocka_unit_test(gpus_are_told_apart),
         cmocka_unit_test(the_thread_is_left_as_it_was),
         cmocka_unit_test(a_capture_is_refused),
+        cmocka_unit_test(peer_access_is_used_where_it_is_allowed),
         cmocka_unit_test(images_are_checked),
         cmocka_unit_test(several_blocks_cooperate),
         cmocka_unit_test(rccl_uses_the_current_gpu),

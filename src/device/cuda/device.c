@@ -49,10 +49,43 @@ static rdl_status as_current(rdl_device *device, rdl_status (*work)(void *), voi
     return status;
 }
 
+static CUresult enable_access(const cuda_gpu *peer)
+{
+    CUresult result = cuda.cuCtxEnablePeerAccess(peer->context, 0);
+    return result == CUDA_ERROR_PEER_ACCESS_ALREADY_ENABLED ? CUDA_SUCCESS : result;
+}
+
+/* The driver does not name a link, but only NVLink carries every atomic operation. Between
+ * processes, mapping a handle enables access. */
+static rdl_status reach_peer(rdl_device *device, const unsigned char uuid[16], bool in_process,
+                             device_link *link)
+{
+    rdl_device *other = gpu_with_uuid(cuda_devices(), uuid);
+    *link = other ? DEVICE_LINK_ITSELF : DEVICE_LINK_HIDDEN;
+    if (!other || other == device)
+        return RDL_OK;
+    CUdevice own = cuda_gpu_of(device)->handle;
+    const cuda_gpu *peer = cuda_gpu_of(other);
+    int allowed = 0;
+    int atomics = 0;
+    TRY(cuda_check(cuda.cuDeviceCanAccessPeer(&allowed, own, peer->handle), "ask for peer access"));
+    TRY(gpu_check_access(device, other, allowed));
+    TRY(cuda_check(cuda.cuDeviceGetP2PAttribute(&atomics,
+                                                CU_DEVICE_P2P_ATTRIBUTE_NATIVE_ATOMIC_SUPPORTED,
+                                                own, peer->handle),
+                   "ask about a link between GPUs"));
+    *link = atomics ? DEVICE_LINK_FABRIC : DEVICE_LINK_BUS;
+    if (!in_process)
+        return RDL_OK;
+    CUDA_RETURN(cuda_enter_relaxed(device), enable_access(peer), "enable peer access");
+}
+
 static const device_ops ops = {
     .activate = activate,
     .as_current = as_current,
+    .reach_peer = reach_peer,
     .alloc = cuda_alloc,
+    .alloc_for_peers = cuda_alloc,
     .free = cuda_free,
     .pin = cuda_pin,
     .unpin = cuda_unpin,

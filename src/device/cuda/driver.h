@@ -8,13 +8,16 @@
 
 /* cuda.h renames some of these to their versioned symbols, in the fields and at each use alike. */
 #define EACH_DRIVER_FUNCTION(X)                                                                    \
+    X(cuCtxEnablePeerAccess)                                                                       \
     X(cuCtxGetCurrent)                                                                             \
     X(cuCtxPopCurrent)                                                                             \
     X(cuCtxPushCurrent)                                                                            \
+    X(cuDeviceCanAccessPeer)                                                                       \
     X(cuDeviceGet)                                                                                 \
     X(cuDeviceGetAttribute)                                                                        \
     X(cuDeviceGetCount)                                                                            \
     X(cuDeviceGetName)                                                                             \
+    X(cuDeviceGetP2PAttribute)                                                                     \
     X(cuDeviceGetUuid_v2)                                                                          \
     X(cuDevicePrimaryCtxRetain)                                                                    \
     X(cuDeviceTotalMem)                                                                            \

@@ -5,7 +5,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "device/device.h"
+#include "device/backend.h"
 #include "device/kernels/entries.h"
 
 /* ---- start.c -------------------------------------------------------------------------------- */
@@ -27,11 +27,20 @@ typedef struct gpu_activation {
 rdl_status gpu_activate(gpu_activation *activation, rdl_status (*prepare)(rdl_device *),
                         rdl_device *device);
 
+/* NULL if this process does not see it. */
+rdl_device *gpu_with_uuid(const device_list *list, const unsigned char uuid[16]);
+
+/* Turns the driver's answer into a status. */
+rdl_status gpu_check_access(const rdl_device *device, const rdl_device *peer, int allowed);
+
 /* ---- entries.c: Roundel's own kernels ------------------------------------------------------- */
 
 #define ENTRY_INDEX(name, ...) ENTRY_##name,
 enum {
     EACH_TEAM_ENTRY(ENTRY_INDEX) TEAM_ENTRIES
+};
+enum {
+    EACH_PEER_ENTRY(ENTRY_INDEX) PEER_ENTRIES
 };
 enum {
     EACH_EXCHANGE_ENTRY(ENTRY_INDEX) EXCHANGE_ENTRIES
@@ -46,7 +55,7 @@ typedef struct gpu_entry {
 } gpu_entry;
 
 enum {
-    GPU_ENTRIES = TEAM_ENTRIES + EXCHANGE_ENTRIES
+    GPU_ENTRIES = TEAM_ENTRIES + EXCHANGE_ENTRIES + PEER_ENTRIES
 };
 
 /* Gives each its name and threads. The back end fills in the rest. */

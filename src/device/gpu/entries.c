@@ -1,4 +1,5 @@
-/* Choosing an entry and a grid for each launch. The team's entries come first. */
+/* Choosing an entry and a grid for each launch. The entries are the team's, the exchange's and
+ * the peers', in that order. */
 #include "base/error.h"
 #include "device/gpu/common.h"
 
@@ -6,13 +7,21 @@ typedef struct entry {
     const char *name;
     int capacity;
     team_work work;
+    bool one_shot;
 } entry;
 
-#define TEAM_ROW(name, work, capacity, blocks) {#name, capacity, work},
+#define TEAM_ROW(name, work, capacity, blocks) {#name, capacity, work, false},
+#define PEER_ROW(entry_name, run, most, shoots)                                                    \
+    {.name = #entry_name, .capacity = most, .one_shot = shoots},
 #define EXCHANGE_ROW(entry_name, most) {.name = #entry_name, .capacity = most},
 
 static const entry team_entries[] = {EACH_TEAM_ENTRY(TEAM_ROW)};
 static const entry exchange_entries[] = {EACH_EXCHANGE_ENTRY(EXCHANGE_ROW)};
+static const entry peer_entries[] = {EACH_PEER_ENTRY(PEER_ROW)};
+
+enum {
+    FIRST_PEER_ENTRY = TEAM_ENTRIES + EXCHANGE_ENTRIES
+};
 
 void gpu_name_entries(gpu_entry entries[GPU_ENTRIES])
 {
@@ -21,6 +30,9 @@ void gpu_name_entries(gpu_entry entries[GPU_ENTRIES])
     for (int i = 0; i < EXCHANGE_ENTRIES; i++)
         entries[TEAM_ENTRIES + i] =
             (gpu_entry){.name = exchange_entries[i].name, .threads = EXCHANGE_THREADS};
+    for (int i = 0; i < PEER_ENTRIES; i++)
+        entries[FIRST_PEER_ENTRY + i] =
+            (gpu_entry){.name = peer_entries[i].name, .threads = TEAM_THREADS};
 }
 
 static uint32_t team_blocks(const team_args *args, const gpu_entry *kernel)
@@ -34,7 +46,14 @@ static uint32_t team_blocks(const team_args *args, const gpu_entry *kernel)
 
 rdl_status gpu_choose_team(const gpu_entry *entries, const team_args *args, gpu_launch *launch)
 {
-    for (int i = 0; i < TEAM_ENTRIES; i++) {
+    for (int i = 0; i < PEER_ENTRIES && team_awaits_peers(args); i++) {
+        if (peer_entries[i].one_shot == (args->role == TEAM_ONE_SHOT) &&
+            args->ranks <= peer_entries[i].capacity) {
+            *launch = (gpu_launch){&entries[FIRST_PEER_ENTRY + i], 1};
+            return RDL_OK;
+        }
+    }
+    for (int i = 0; i < TEAM_ENTRIES && !team_awaits_peers(args); i++) {
         if (team_entries[i].work == args->work && args->ranks <= team_entries[i].capacity) {
             *launch = (gpu_launch){&entries[i], team_blocks(args, &entries[i])};
             return RDL_OK;

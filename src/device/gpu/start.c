@@ -1,7 +1,8 @@
-/* Finding a vendor's functions, and making a GPU ready once. */
+/* Finding a vendor's functions and GPUs, and making a GPU ready once. */
 #include <dlfcn.h>
 #include <string.h>
 
+#include "base/error.h"
 #include "device/gpu/common.h"
 
 const char *gpu_find_functions(void *library, const gpu_symbol *symbols, size_t count, void *table)
@@ -27,4 +28,20 @@ rdl_status gpu_activate(gpu_activation *activation, rdl_status (*prepare)(rdl_de
     atomic_store_explicit(&activation->done, status == RDL_OK, memory_order_release);
     (void)pthread_mutex_unlock(&activation->lock);
     return status;
+}
+
+rdl_device *gpu_with_uuid(const device_list *list, const unsigned char uuid[16])
+{
+    for (int i = 0; i < list->count; i++)
+        if (memcmp(list->devices[i]->uuid, uuid, sizeof list->devices[i]->uuid) == 0)
+            return list->devices[i];
+    return NULL;
+}
+
+rdl_status gpu_check_access(const rdl_device *device, const rdl_device *peer, int allowed)
+{
+    if (allowed)
+        return RDL_OK;
+    return error_set(RDL_UNSUPPORTED, "the driver gives GPU %d no access to GPU %d",
+                     device->info.ordinal, peer->info.ordinal);
 }

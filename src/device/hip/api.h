@@ -13,6 +13,8 @@
     X(HIP_NO_DEVICE, hipErrorNoDevice, 100)                                                        \
     X(HIP_NOT_FOUND, hipErrorNotFound, 500)                                                        \
     X(HIP_NOT_READY, hipErrorNotReady, 600)                                                        \
+    X(HIP_PEER_IS_ENABLED, hipErrorPeerAccessAlreadyEnabled, 704)                                  \
+    X(HIP_FINE_GRAINED, hipDeviceMallocFinegrained, 1)                                             \
     X(HIP_DEVICE_MAPS_HOST_MEMORY, hipDeviceAttributeCanMapHostMemory, 3)                          \
     X(HIP_DEVICE_COOPERATES, hipDeviceAttributeCooperativeLaunch, 10)                              \
     X(HIP_DEVICE_MAJOR, hipDeviceAttributeComputeCapabilityMajor, 23)                              \
@@ -45,6 +47,11 @@ enum {
     HIP_OPEN_LAZILY = 1
 };
 
+/* HSA_AMD_LINK_INFO_TYPE_XGMI, which HIP passes on from a header that is not its own. */
+enum {
+    HIP_LINK_XGMI = 4
+};
+
 #define HIP_PER_THREAD_STREAM ((void *)2)
 
 typedef struct hip_handle {
@@ -68,6 +75,8 @@ enum {
 
 /* X(result, name, parameters...). An enumeration is an int here, and a handle a void pointer. */
 #define EACH_HIP_FUNCTION(X)                                                                       \
+    X(int, hipDeviceCanAccessPeer, int *, int, int)                                                \
+    X(int, hipDeviceEnablePeerAccess, int, unsigned)                                               \
     X(int, hipDeviceGetAttribute, int *, int, int)                                                 \
     X(int, hipDeviceGetName, char *, int, int)                                                     \
     X(int, hipDeviceGetPCIBusId, char *, int, int)                                                 \
@@ -79,6 +88,8 @@ enum {
     X(int, hipEventDestroy, void *)                                                                \
     X(int, hipEventQuery, void *)                                                                  \
     X(int, hipEventRecord, void *, void *)                                                         \
+    X(int, hipExtGetLinkTypeAndHopCount, int, int, unsigned *, unsigned *)                         \
+    X(int, hipExtMallocWithFlags, void **, size_t, unsigned)                                       \
     X(int, hipFree, void *)                                                                        \
     X(int, hipFuncGetAttribute, int *, int, void *)                                                \
     X(int, hipGetDevice, int *)                                                                    \

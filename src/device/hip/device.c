@@ -76,11 +76,50 @@ static rdl_status as_current(rdl_device *device, rdl_status (*work)(void *), voi
     return status;
 }
 
+static int enable_access(int peer)
+{
+    int result = hip.hipDeviceEnablePeerAccess(peer, 0);
+    if (result != HIP_PEER_IS_ENABLED)
+        return result;
+    (void)hip.hipGetLastError();
+    return HIP_OK;
+}
+
+static int ask_about_peer(int own, int peer, int *allowed, unsigned *type)
+{
+    unsigned hops = 0;
+    int result = hip.hipDeviceCanAccessPeer(allowed, own, peer);
+    return result == HIP_OK && *allowed ? hip.hipExtGetLinkTypeAndHopCount(own, peer, type, &hops)
+                                        : result;
+}
+
+/* Between processes, mapping a handle enables access. */
+static rdl_status reach_peer(rdl_device *device, const unsigned char uuid[16], bool in_process,
+                             device_link *link)
+{
+    const rdl_device *peer = gpu_with_uuid(hip_devices(), uuid);
+    *link = peer ? DEVICE_LINK_ITSELF : DEVICE_LINK_HIDDEN;
+    if (!peer || peer == device)
+        return RDL_OK;
+    int allowed = 0;
+    unsigned type = 0;
+    hip_visit asking = hip_enter(device);
+    int asked = ask_about_peer(device->info.ordinal, peer->info.ordinal, &allowed, &type);
+    TRY(hip_check(hip_leave(&asking, asked), "ask for peer access"));
+    TRY(gpu_check_access(device, peer, allowed));
+    *link = type == HIP_LINK_XGMI ? DEVICE_LINK_FABRIC : DEVICE_LINK_BUS;
+    if (!in_process)
+        return RDL_OK;
+    HIP_RETURN(device, enable_access(peer->info.ordinal), "enable peer access");
+}
+
 /* There are no graphs: see hip_stream_state(). */
 static const device_ops ops = {
     .activate = activate,
     .as_current = as_current,
+    .reach_peer = reach_peer,
     .alloc = hip_alloc,
+    .alloc_for_peers = hip_alloc_for_peers,
     .free = hip_free,
     .pin = hip_pin,
     .unpin = hip_unpin,

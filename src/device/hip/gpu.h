@@ -46,6 +46,7 @@ int hip_leave(hip_visit *visit, int result);
 /* ---- memory.c -------------------------------------------------------------------------------- */
 
 rdl_status hip_alloc(rdl_device *device, size_t bytes, void **memory);
+rdl_status hip_alloc_for_peers(rdl_device *device, size_t bytes, void **memory);
 rdl_status hip_free(rdl_device *device, void *memory);
 rdl_status hip_pin(rdl_device *device, void *memory, size_t bytes, uint64_t *address);
 rdl_status hip_unpin(rdl_device *device, void *memory);

@@ -11,6 +11,13 @@ rdl_status hip_alloc(rdl_device *device, size_t bytes, void **memory)
     HIP_RETURN(device, hip.hipMalloc(memory, bytes), "allocate GPU memory");
 }
 
+/* Ordinary memory is coherent with other GPUs only between kernels. */
+rdl_status hip_alloc_for_peers(rdl_device *device, size_t bytes, void **memory)
+{
+    HIP_RETURN(device, hip.hipExtMallocWithFlags(memory, bytes, HIP_FINE_GRAINED),
+               "allocate GPU memory");
+}
+
 rdl_status hip_free(rdl_device *device, void *memory)
 {
     if (!memory)

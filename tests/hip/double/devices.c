@@ -106,6 +106,26 @@ int hipDeviceTotalMem(size_t *bytes, int ordinal)
     return HIP_OK;
 }
 
+int hipDeviceCanAccessPeer(int *allowed, int ordinal, int peer)
+{
+    *allowed = ordinal != peer && ordinal != DOUBLE_GFX906 && peer != DOUBLE_GFX906;
+    return HIP_OK;
+}
+
+int hipExtGetLinkTypeAndHopCount(int ordinal, int peer, unsigned *type, unsigned *hops)
+{
+    *type = HIP_LINK_XGMI;
+    *hops = 1;
+    return ordinal != peer ? HIP_OK : double_result(HIP_INVALID_VALUE);
+}
+
+int hipDeviceEnablePeerAccess(int peer, unsigned flags)
+{
+    static bool enabled[DOUBLE_GPUS][DOUBLE_GPUS];
+    bool before = __atomic_exchange_n(&enabled[current][peer], true, __ATOMIC_RELAXED);
+    return double_result(flags ? HIP_INVALID_VALUE : before ? HIP_PEER_IS_ENABLED : HIP_OK);
+}
+
 int hipDeviceGetStreamPriorityRange(int *least, int *greatest)
 {
     *least = 1;

@@ -38,7 +38,7 @@ extern struct double_launch {
 enum {
     DOUBLE_GFX90A,
     DOUBLE_GFX942,
-    DOUBLE_GFX906,  /* without cooperative launch */
+    DOUBLE_GFX906,  /* without cooperative launch or peer access */
     DOUBLE_GFX1100, /* for which there are no kernels */
     DOUBLE_GPUS,
     DOUBLE_MULTIPROCESSORS = 4,

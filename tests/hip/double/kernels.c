@@ -109,6 +109,15 @@ static bool fits_team_entry(const char *function, const team_args *args)
     return memchr(fits, true, sizeof fits) != NULL;
 }
 
+static bool fits_peer_entry(const char *function, const team_args *args)
+{
+#define SUITS(name, run, capacity, one_shot)                                                       \
+    (is_named(function, #name) && (args->role == TEAM_ONE_SHOT) == (one_shot) &&                   \
+     args->ranks <= (capacity)),
+    const bool fits[] = {EACH_PEER_ENTRY(SUITS)};
+    return memchr(fits, true, sizeof fits) != NULL;
+}
+
 static bool fits_exchange_entry(const char *function, const exchange_args *args)
 {
 #define HOLDS(name, capacity) (is_named(function, #name) && args->message_count <= (capacity)),
@@ -120,7 +129,9 @@ static int run_own(const char *function, device_shape shape, const void *args, v
 {
     if (shape.threads == 1 && shape.blocks == 1 && is_named(function, SIGNAL_ENTRY))
         return run_signals(args, stream);
-    if (shape.threads == TEAM_THREADS && fits_team_entry(function, args))
+    if (shape.threads == TEAM_THREADS &&
+        (team_awaits_peers(args) ? shape.blocks == 1 && fits_peer_entry(function, args)
+                                 : fits_team_entry(function, args)))
         return ON_CPU(launch_team, args, stream);
     if (shape.threads == EXCHANGE_THREADS && shape.blocks >= ((const exchange_args *)args)->lanes &&
         fits_exchange_entry(function, args))

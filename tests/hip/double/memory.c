@@ -84,6 +84,11 @@ int hipMalloc(void **memory, size_t bytes)
     return add(ALLOCATED, *memory, *memory, bytes);
 }
 
+int hipExtMallocWithFlags(void **memory, size_t bytes, unsigned flags)
+{
+    return flags == HIP_FINE_GRAINED ? hipMalloc(memory, bytes) : double_result(HIP_INVALID_VALUE);
+}
+
 int hipFree(void *memory)
 {
     (void)look_up(memory, true);

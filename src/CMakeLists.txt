@@ -1,3 +1,8 @@
+# GCC would clear a struct of a hundred bytes with `rep stos`, which is a third of a small call's time.
+if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  add_compile_options(-mstringop-strategy=libcall)
+endif()
+
 # Each folder is a layer: an object library named roundel_<folder> that uses only earlier layers.
 function(roundel_layer name)
   add_library(roundel_${name} OBJECT ${ARGN})

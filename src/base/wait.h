@@ -88,6 +88,15 @@ static inline void waiter_reset(waiter *w)
 
 void waiter_rest(waiter *w);
 
+static inline void processor_relax(void)
+{
+#if defined(__x86_64__)
+    __builtin_ia32_pause();
+#elif defined(__aarch64__)
+    __asm__ volatile("isb");
+#endif
+}
+
 static inline void waiter_pause(waiter *w)
 {
     if (w->pauses >= w->spins) {
@@ -95,11 +104,7 @@ static inline void waiter_pause(waiter *w)
         return;
     }
     w->pauses++;
-#if defined(__x86_64__)
-    __builtin_ia32_pause();
-#elif defined(__aarch64__)
-    __asm__ volatile("isb");
-#endif
+    processor_relax();
 }
 
 #endif

@@ -8,7 +8,8 @@
 
 enum {
     MOST_CALLS = 1 << 22,
-    MOST_DEPTH = 1 << 16
+    MOST_DEPTH = 1 << 16,
+    FIRST_CALLS = 2
 };
 
 typedef struct noted_call {
@@ -32,31 +33,56 @@ struct rdl_request {
     party *parties;
     executor **executors; /* room for one a party */
     size_t party_count;
+    /* The tables start here, so that a send and a receive take one small allocation. */
+    noted_call first_calls[FIRST_CALLS];
+    party first_party;
+    executor *first_executor;
     batch batch; /* before the start, it holds the first refusal */
 };
 
 _Thread_local rdl_request *group_open;
 
-/* Makes room for one more entry. The capacity is the count's next power of two, and at least 4. */
-static bool make_room(void *table, size_t count, size_t entry_bytes)
+/* Makes room for one more entry in a table that starts with room for `least`, a power of two. */
+static bool make_room(void *table, size_t count, size_t least, size_t entry_bytes)
 {
-    if (count > 0 && (count < 4 || (count & (count - 1)) != 0))
+    if (count < least || (count & (count - 1)) != 0)
         return true;
     void *entries = NULL;
     memcpy(&entries, table, sizeof entries);
-    entries = realloc(entries, (count ? 2 * count : 4) * entry_bytes);
-    if (entries)
-        memcpy(table, &entries, sizeof entries);
-    return entries != NULL;
+    void *grown = realloc(count == least ? NULL : entries, 2 * count * entry_bytes);
+    if (grown && count == least)
+        memcpy(grown, entries, count * entry_bytes);
+    if (grown)
+        memcpy(table, &grown, sizeof grown);
+    return grown != NULL;
+}
+
+static rdl_request *group_create(void)
+{
+    rdl_request *g = malloc(sizeof *g);
+    if (!g)
+        return NULL;
+    g->depth = 0;
+    g->call_count = g->party_count = 0;
+    g->calls = g->first_calls;
+    g->parties = &g->first_party;
+    g->executors = &g->first_executor;
+    atomic_init(&g->batch.open, 0);
+    atomic_init(&g->batch.status, RDL_OK);
+    return g;
 }
 
 static void group_free(rdl_request *g)
 {
     for (size_t i = 0; i < g->call_count; i++)
-        free(g->calls[i].tables);
-    free(g->calls);
-    free(g->parties);
-    free(g->executors);
+        if (g->calls[i].tables)
+            free(g->calls[i].tables);
+    if (g->calls != g->first_calls)
+        free(g->calls);
+    if (g->parties != &g->first_party)
+        free(g->parties);
+    if (g->executors != &g->first_executor)
+        free(g->executors);
     free(g);
 }
 
@@ -65,8 +91,8 @@ static bool find_party(rdl_request *g, rdl_comm *handle, size_t *index)
     for (*index = g->party_count; *index > 0;)
         if (g->parties[--*index].handle == handle)
             return true;
-    if (!make_room(&g->parties, g->party_count, sizeof(party)) ||
-        !make_room(&g->executors, g->party_count, sizeof(executor *)))
+    if (!make_room(&g->parties, g->party_count, 1, sizeof(party)) ||
+        !make_room(&g->executors, g->party_count, 1, sizeof(executor *)))
         return false;
     *index = g->party_count++;
     g->parties[*index] = (party){.handle = handle};
@@ -87,14 +113,16 @@ rdl_status group_note(rdl_comm *handle, const communicator *comm, const call *c)
     rdl_request *g = group_open;
     if (g->call_count == MOST_CALLS)
         return error_set(RDL_INVALID_USAGE, "a group holds at most %d calls", MOST_CALLS);
-    noted_call noted = {.task = {.call = *c, .batch = &g->batch}};
-    if (!make_room(&g->calls, g->call_count, sizeof noted) ||
-        !find_party(g, handle, &noted.party) ||
-        (c->recv_offsets && !keep_tables(&noted, comm->roster.size)))
+    if (!make_room(&g->calls, g->call_count, FIRST_CALLS, sizeof(noted_call)))
+        return error_no_memory("a group");
+    noted_call *noted = &g->calls[g->call_count];
+    *noted = (noted_call){.task = {.call = *c, .batch = &g->batch}};
+    if (!find_party(g, handle, &noted->party) ||
+        (c->recv_offsets && !keep_tables(noted, comm->roster.size)))
         return error_no_memory("a group");
     if (call_is_message(c) && c->root == comm->roster.rank)
-        g->parties[noted.party].own_sends_unmatched += c->kind == RDL_SEND ? 1 : -1;
-    g->calls[g->call_count++] = noted;
+        g->parties[noted->party].own_sends_unmatched += c->kind == RDL_SEND ? 1 : -1;
+    g->call_count++;
     return RDL_OK;
 }
 
@@ -113,7 +141,7 @@ rdl_status group_forbid(const char *function)
 
 rdl_status rdl_group_start(void)
 {
-    if (!group_open && !(group_open = calloc(1, sizeof *group_open)))
+    if (!group_open && !(group_open = group_create()))
         return error_no_memory("a group");
     if (group_open->depth == MOST_DEPTH)
         return error_set(RDL_INVALID_USAGE, "groups nest at most %d deep", MOST_DEPTH);
@@ -151,16 +179,31 @@ static rdl_status exit_parties(rdl_request *g, rdl_status status)
     return status;
 }
 
-static void start_calls(rdl_request *g)
+static void link_calls(rdl_request *g)
 {
-    atomic_store_explicit(&g->batch.open, g->call_count, memory_order_relaxed);
     for (size_t i = g->call_count; i > 0; i--) {
         noted_call *noted = &g->calls[i - 1];
         noted->task.next = g->parties[noted->party].first;
         g->parties[noted->party].first = &noted->task;
     }
+}
+
+static void submit_calls(rdl_request *g)
+{
+    atomic_store_explicit(&g->batch.open, g->call_count, memory_order_relaxed);
     for (size_t i = 0; i < g->party_count; i++)
         g->executors[i]->ops->submit(g->executors[i], g->parties[i].first);
+}
+
+static rdl_status run_calls(rdl_request *g)
+{
+    rdl_status status = RDL_OK;
+    executor *only = g->party_count == 1 ? g->executors[0] : NULL;
+    link_calls(g);
+    if (only && only->ops->run_few && only->ops->run_few(only, g->parties[0].first, &status))
+        return status;
+    submit_calls(g);
+    return batch_wait(&g->batch, g->executors, g->party_count);
 }
 
 rdl_status rdl_group_end(void)
@@ -172,10 +215,8 @@ rdl_status rdl_group_end(void)
         return RDL_OK;
     group_open = NULL;
     rdl_status status = enter_parties(g, false);
-    if (status == RDL_OK) {
-        start_calls(g);
-        status = batch_wait(&g->batch, g->executors, g->party_count);
-    }
+    if (status == RDL_OK)
+        status = run_calls(g);
     (void)exit_parties(g, status);
     group_free(g);
     return status;
@@ -196,7 +237,8 @@ rdl_status rdl_group_submit(rdl_request **request)
         group_free(g);
         return status;
     }
-    start_calls(g);
+    link_calls(g);
+    submit_calls(g);
     for (size_t i = 0; i < g->party_count; i++) {
         (void)g->executors[i]->ops->poll(g->executors[i]);
         g->executors[i]->ops->hand_off(g->executors[i]);

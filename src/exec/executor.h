@@ -47,6 +47,9 @@ typedef struct executor_view {
 typedef struct executor_ops {
     /* One call from start to finish. */
     rdl_status (*run)(executor *x, task *t);
+    /* The same for a whole batch, if there is a quicker way than the two below. Returns false, with
+     * nothing done, if there is not. May be NULL. */
+    bool (*run_few)(executor *x, task *first, rdl_status *status);
     /* Takes on the calls of one batch, linked in their order. */
     void (*submit)(executor *x, task *first);
     /* Does a bounded amount of work, and returns whether it got anywhere. */

@@ -83,10 +83,16 @@ static inline bool link_holds(link_end *l, link_mailbox *m, uint64_t count)
     return true;
 }
 
+/* Where the next message goes. It may be written once link_outbox() has returned it. */
+static inline link_mailbox *link_next_outbox(const link_end *l)
+{
+    return link_mailbox_at(l, l->sent, l->side);
+}
+
 /* The mailbox for the next message, or NULL while the peer is LINK_DEPTH messages behind. */
 static inline link_mailbox *link_outbox(link_end *l)
 {
-    link_mailbox *m = link_mailbox_at(l, l->sent, l->side);
+    link_mailbox *m = link_next_outbox(l);
     if (l->sent < LINK_DEPTH || link_holds(l, m, l->sent + 1 - LINK_DEPTH))
         return m;
     return NULL;
@@ -104,7 +110,7 @@ static inline void link_stamp(link_end *l, link_mailbox *m)
 /* Sends what was written to link_outbox(). */
 static inline void link_post(link_end *l, link_header header, bool paired)
 {
-    link_mailbox *m = link_mailbox_at(l, l->sent, l->side);
+    link_mailbox *m = link_next_outbox(l);
     m->header = header;
     l->received += !paired;
     link_stamp(l, m);
@@ -129,7 +135,7 @@ static inline void link_release(link_end *l, bool paired)
     l->received++;
     if (!paired) {
         /* No real call has the signature 0, so a peer that expected data sees a mismatch. */
-        link_mailbox *filler = link_mailbox_at(l, l->sent, l->side);
+        link_mailbox *filler = link_next_outbox(l);
         filler->header = (link_header){0};
         link_stamp(l, filler);
     }

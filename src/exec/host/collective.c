@@ -64,6 +64,13 @@ static void begin(host *h, task *t)
         weigh_buffers(h, c);
 }
 
+void collective_skip_first_step(host *h, task *t)
+{
+    begin(h, t);
+    t->pieces_done = 1;
+    h->cursor.number = 1;
+}
+
 /* The journal cannot hold the counts of an all-to-all-v, so its messages carry them. */
 static inline uint64_t scalar_for(const call *c, span s)
 {

@@ -136,6 +136,7 @@ static void destroy(executor *x)
 
 static const executor_ops ops = {
     .run = queue_run,
+    .run_few = queue_run_few,
     .submit = queue_submit,
     .poll = queue_poll,
     .hand_off = queue_hand_off,

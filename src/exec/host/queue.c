@@ -1,6 +1,6 @@
-/* Who runs the tasks. A lone blocking call runs on its caller's stack, without a lock. Groups and
- * requests go into lanes, which whoever holds `lock` serves in turn: a waiting caller if there is
- * one, or else a worker thread that starts with the first request. */
+/* Who runs the tasks. A lone blocking call or a small group runs on its caller's stack, without a
+ * lock. The rest go into lanes, which whoever holds `lock` serves in turn: a waiting caller if
+ * there is one, or else a worker thread that starts with the first request. */
 #include "base/thread.h"
 #include "exec/host/parcel.h"
 #include "join/journal.h"
@@ -8,7 +8,8 @@
 enum {
     /* Either is some 10 us of waiting, beside which a reading of the clock is nothing. */
     SPINS_OF_A_LONG_CALL = 256,
-    YIELDS_OF_A_LONG_CALL = 16
+    YIELDS_OF_A_LONG_CALL = 16,
+    FEW_TASKS = 16
 };
 
 static outcome advance(host *h, task *t)
@@ -97,7 +98,7 @@ rdl_status queue_run(executor *x, task *t)
         return RDL_OK;
     waiter w = waiter_start(x->bell, x->roster->crowded);
     w.socket = &h->awaited_socket;
-    outcome result = TASK_PAUSED;
+    outcome result = brief_run(h, t) ? TASK_DONE : TASK_PAUSED;
     while (result == TASK_PAUSED || result == TASK_BLOCKED) {
         uint64_t moves = moves_of(h);
         result = attempt(h, t);
@@ -119,6 +120,68 @@ rdl_status queue_run(executor *x, task *t)
 static int lane_of(rdl_collective kind, int rank)
 {
     return kind == RDL_SEND ? 1 + 2 * rank : kind == RDL_RECV ? 2 + 2 * rank : 0;
+}
+
+static bool are_few(const host *h, const task *first)
+{
+    int count = 0;
+    for (const task *t = first; t; t = t->next)
+        if (++count > FEW_TASKS ||
+            (call_is_message(&t->call) && t->call.root == h->cursor.shape.rank))
+            return false;
+    return true;
+}
+
+static bool heads_its_lane(const task *first, const task *t)
+{
+    for (; first != t; first = first->next)
+        if (lane_of(first->call.kind, first->call.root) == lane_of(t->call.kind, t->call.root))
+            return false;
+    return true;
+}
+
+/* Takes finished tasks off the list. Returns false if one has failed. */
+static bool serve_few(host *h, task **first)
+{
+    for (task **link = first; *link;) {
+        task *t = *link;
+        outcome result = heads_its_lane(*first, t) ? attempt(h, t) : TASK_BLOCKED;
+        if (result == TASK_FAILED)
+            return false;
+        if (result == TASK_DONE) {
+            host_count_move(h);
+            ledger_end(h->base.roster->ledger, t->stub);
+            *link = t->next;
+        } else {
+            link = &t->next;
+        }
+    }
+    return true;
+}
+
+bool queue_run_few(executor *x, task *first, rdl_status *status)
+{
+    host *h = (host *)x;
+    if (!is_empty(h) || !are_few(h, first))
+        return false;
+    for (task **link = &first; *link;) {
+        if (admit(h, *link))
+            link = &(*link)->next;
+        else
+            *link = (*link)->next;
+    }
+    bool well = true;
+    for (waiter w = waiter_start(x->bell, x->roster->crowded); first && well;) {
+        uint64_t moves = moves_of(h);
+        well = serve_few(h, &first);
+        if (moves_of(h) != moves)
+            waiter_reset(&w);
+        else if (well)
+            waiter_pause(&w);
+    }
+    atomic_store_explicit(&h->blocked_peer, -1, memory_order_relaxed);
+    *status = well ? RDL_OK : give_up(h);
+    return true;
 }
 
 void queue_submit(executor *x, task *first)

@@ -128,7 +128,12 @@ outcome send_advance(host *h, task *t);
 outcome receive_advance(host *h, task *t);
 outcome message_to_self(host *h, const task *send, const task *receive);
 
+/* Returns whether it has completed an admitted task. If not, the functions above go on with it. */
+bool brief_run(host *h, task *t);
+void collective_skip_first_step(host *h, task *t);
+
 rdl_status queue_run(executor *x, task *t);
+bool queue_run_few(executor *x, task *first, rdl_status *status);
 void queue_submit(executor *x, task *first);
 bool queue_poll(executor *x);
 void queue_hand_off(executor *x);

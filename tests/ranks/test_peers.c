@@ -201,8 +201,7 @@ static const scenario scenarios[] = {
     {DEFECT("lost_data", LOSES_DATA)},
     {SCENARIO(the_most_gpus_and_one_more, CPU, PROCESSES, 1), .unjoined = true, .logs = true,
      .one_host = true},
-    {SCENARIO(a_late_kernel_spares_a_rank_that_has_gone, CPUS, PROCESSES, 2),
-     .one_host = true},
+    {SCENARIO(a_late_kernel_spares_a_rank_that_has_gone, CPUS, PROCESSES, 2), .one_host = true},
 };
 
 SUITE(peers, scenarios);

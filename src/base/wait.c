@@ -10,13 +10,16 @@
 #include <unistd.h>
 
 #define YIELD_FOR (2 * MILLISECOND)
+#define SLOW_YIELD MILLISECOND
+#define SHORTEST_BAN MILLISECOND
+#define LONGEST_BAN (256 * MILLISECOND)
 #define FIRST_NAP (50 * MICROSECOND)
 #define LONGEST_NAP_WITH_BELL (250 * MILLISECOND)
 #define LONGEST_NAP_WITHOUT_BELL MILLISECOND
 #define TIME_BETWEEN_HOOKS (20 * MILLISECOND)
 
 enum {
-    YIELDS_BETWEEN_CLOCK_READS = 8
+    QUICK_YIELDS_WORTH_A_SLOW_ONE = 8
 };
 
 struct timespec clock_timespec(int64_t duration)
@@ -113,6 +116,31 @@ static void nap(waiter *w)
     w->nap = w->nap > longest / 4 ? longest : w->nap * 4;
 }
 
+/* A yield to a thread that never waits loses a whole time slice, whereas a sleeper gets its core
+ * back when it is woken. So this thread stops yielding for a while, and for longer each time, when
+ * slow yields come so often that they cost more than the quick ones save. */
+static _Thread_local struct {
+    uint64_t quick_yields; /* since the last slow one */
+    int64_t length;
+    int64_t ends;
+} ban;
+
+static void yield(int64_t now)
+{
+    (void)sched_yield();
+    int64_t back = clock_now();
+    if (back - now < SLOW_YIELD) {
+        ban.quick_yields++;
+        return;
+    }
+    if (ban.quick_yields >= QUICK_YIELDS_WORTH_A_SLOW_ONE)
+        ban.length = 0;
+    else if (ban.length < LONGEST_BAN)
+        ban.length = ban.length ? 4 * ban.length : SHORTEST_BAN;
+    ban.quick_yields = 0;
+    ban.ends = back + ban.length;
+}
+
 void waiter_rest(waiter *w)
 {
     if (w->nap) {
@@ -120,12 +148,13 @@ void waiter_rest(waiter *w)
         wait_run_hook(&w->yield_until);
         return;
     }
-    uint32_t yields = ++w->pauses - w->spins;
-    if (yields == YIELDS_BETWEEN_CLOCK_READS) {
-        w->yield_until = clock_now() + YIELD_FOR;
-    } else if (yields % YIELDS_BETWEEN_CLOCK_READS == 0 && clock_now() > w->yield_until) {
+    int64_t now = clock_now();
+    if (w->pauses++ == w->spins)
+        w->yield_until = now + YIELD_FOR;
+    if (now < ban.ends || now > w->yield_until) {
         w->nap = FIRST_NAP;
         w->listening = false;
+    } else {
+        yield(now);
     }
-    (void)sched_yield();
 }

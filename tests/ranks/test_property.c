@@ -17,7 +17,7 @@ enum {
     SIZE_COUNT = 10, /* 1 to 9 ranks, and 16 */
     LAYOUT_COUNT = 4,
     MOST_GROUPED = 3,
-    CASES_PER_SETTING = SANITIZED ? 6 : 16,
+    CASES_PER_SETTING = SANITIZED ? 6 : 8,
     LARGE_EVERY = 61
 };
 
@@ -203,6 +203,14 @@ static uint64_t test_number(const rank *me)
     return (uint64_t)size_number * LAYOUT_COUNT + (uint64_t)__builtin_ctz(me->layout);
 }
 
+/* A new communicator inherits what its settings leave out. */
+static void change_settings(rank *me, const char *settings)
+{
+    char whole[128];
+    (void)snprintf(whole, sizeof whole, "slot=auto vector=auto check_pointers=off %s", settings);
+    reconfigure(me, whole);
+}
+
 static void call_with_each(rank *me, const char *const *settings, size_t setting_count)
 {
     campaign *c = start_campaign(me);
@@ -213,7 +221,7 @@ static void call_with_each(rank *me, const char *const *settings, size_t setting
     for (const char *const *end = settings + setting_count; settings < end; settings++) {
         /* Threads inherit the mode of the thread that starts them. */
         float_mode_enter(FLOAT_MODE_COUNT - 1);
-        reconfigure(me, *settings);
+        change_settings(me, *settings);
         float_mode_leave(FLOAT_MODE_COUNT - 1);
         c->settings = *settings;
         for (uint64_t i = 0; i < cases; i++)

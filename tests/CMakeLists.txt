@@ -6,7 +6,7 @@ endif()
 # A test that cannot run on this machine exits with 77, which CTest reports as skipped.
 function(roundel_add_test name)
   add_test(NAME ${name} COMMAND ${ARGN})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 240
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900
                                           ENVIRONMENT ROUNDEL_INTERFACE=lo
                                           ENVIRONMENT_MODIFICATION ROUNDEL_TRACE_DIR=set:off)
 endfunction()

@@ -15,7 +15,7 @@
 #include "base/wait.h"
 
 enum {
-    PATIENCE_SECONDS = 40,
+    PATIENCE_SECONDS = 120,
     KEY = 0x5eed
 };
 

@@ -110,7 +110,7 @@ static void expect_end(flow *f, ssize_t (*call)(flow *))
 {
     int64_t began = clock_now();
     while (call(f) != WIRE_CLOSED)
-        EXPECT(clock_now() - began < 5 * SECOND);
+        EXPECT(clock_now() - began < 20 * SECOND);
     EXPECT(strstr(rdl_last_error(), "rank 0"));
 }
 

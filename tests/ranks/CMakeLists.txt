@@ -38,10 +38,12 @@ endforeach()
 
 foreach(place host cpu cpus)
   roundel_add_test(ranks.property.${place} ranks "property.*/${place}/*" "^*.on_pretended_gpus/*")
-  # The longest tests start first. Under ThreadSanitizer they take minutes.
-  set_tests_properties(ranks.property.${place} PROPERTIES COST 30 TIMEOUT 900)
+  # The longest tests start first.
+  set_tests_properties(ranks.property.${place} PROPERTIES COST 30)
 endforeach()
 add_cuda_test(ranks.property.cuda "property.*" "^*.on_pretended_gpus/*")
+roundel_add_slow_test(ranks.property.more ${CMAKE_COMMAND} -E env PROPERTY_SEED=2
+                      $<TARGET_FILE:ranks> "property.random_calls*")
 
 # Kernels of pretended GPUs wait for each other, so each stream needs a hardware queue of its own.
 set(queues CUDA_DEVICE_MAX_CONNECTIONS=32)
@@ -62,8 +64,12 @@ add_cuda_test(ranks.peers.failures.cuda "deaths.*/processes/*" "mismatches.*/pro
 set_tests_properties(ranks.peers.failures.cuda PROPERTIES ENVIRONMENT
                                                           "${queues};ROUNDEL_PRETEND_GPUS=2")
 
+set(lengthy buffers.counts_beyond_32_bits/* resources.more_ranks_than_cores/long/*)
+list(TRANSFORM lengthy PREPEND ^ OUTPUT_VARIABLE not_lengthy)
+roundel_add_slow_test(ranks.lengthy ranks ${lengthy})
+
 foreach(suite IN LISTS behaviours)
-  roundel_add_test(ranks.${suite} ranks "${suite}.*")
+  roundel_add_test(ranks.${suite} ranks "${suite}.*" ${not_lengthy})
   add_cuda_test(ranks.${suite}.cuda "${suite}.*")
 endforeach()
 

@@ -36,8 +36,9 @@ roundel_add_test(net.interleaved.recovery ${interleaved} ${recovery} ^*/cpu/* ^s
 roundel_add_test(net.fabric.sample ${fabric} spec.all_reduce/host/processes/*
                  deaths.killed_in_a_collective/rank2/host/* mismatches.count/large/host/processes/2)
 
-roundel_add_slow_test(net.tcp.everything ${tcp} --limit 120 * ${only_processes} ^property.*
-                      ^deaths.* ^mismatches.* ^aborts.* ^startup.* ^timeouts.*/host/*)
+roundel_add_slow_test(net.tcp.everything ${tcp} * ${only_processes} ^property.*
+                      ^deaths.* ^mismatches.* ^aborts.* ^startup.* ^timeouts.*/host/*
+                      ^resources.more_ranks_than_cores/long/*)
 # From nine ranks, fp8 has its widest first round, and a reduce goes on after halving.
 roundel_add_slow_test(net.tcp.nine ${tcp} ${property}/host/processes/9)
 roundel_add_slow_test(net.tls.more ${tls} ${failures} startup.*/host/* ${property}/cpu/processes/3

@@ -121,7 +121,7 @@ static void keep_to_two_cores(void)
 
 static void more_ranks_than_cores(rank *me)
 {
-    const int calls = SANITIZED ? 3000 : 100000;
+    const int calls = me->variant ? 100000 : SANITIZED ? 3000 : 10000;
     float *values = allocate(me, COUNT * sizeof *values);
     uint64_t state = 1;
     keep_to_two_cores();
@@ -166,6 +166,8 @@ static const scenario scenarios[] = {
      .unsanitized = true},
     {SCENARIO(gpu_memory_is_bounded, CUDA, PROCESSES, 2, 4), .unjoined = true},
     {SCENARIO(more_ranks_than_cores, HOST, PROCESSES, 8), .unjoined = true},
+    {VARIANT("more_ranks_than_cores/long", more_ranks_than_cores, HOST, PROCESSES, 8), .variant = 1,
+     .unjoined = true, .unsanitized = true},
     {SCENARIO(signals_interrupt_nothing, HOST | CPU, PROCESSES, 3), .unjoined = true},
 };
 

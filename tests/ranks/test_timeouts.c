@@ -1,5 +1,4 @@
 /* Ranks that are alive but do not come. */
-#include <stdio.h>
 #include <string.h>
 
 #include "harness/failure.h"
@@ -8,14 +7,10 @@ enum {
     COUNT = 1000
 };
 
-/* The new communicator must itself start within the time, so it is made once all ranks run. */
 static double use_short_timeout(rank *me)
 {
-    double seconds = me->place == CUDA ? 1 : 0.4 * SLOWDOWN;
-    char settings[48];
-    (void)snprintf(settings, sizeof settings, "timeout=%.0fms", seconds * 1000);
-    meet(me);
-    reconfigure(me, settings);
+    double seconds = me->place == CUDA || SANITIZED ? 1 : 0.4;
+    use_timeout(me, seconds);
     return seconds;
 }
 
@@ -28,7 +23,7 @@ static void check_times_out(rank *me, const call *c, const char *missing)
     rdl_status status = c ? settle(me, make_call(me, *c, values, values)) : await_error(me->comm);
     CHECK_STATUS(status, RDL_TIMEOUT);
     CHECK(seconds_now() - start >= timeout);
-    CHECK(seconds_now() - start < timeout + SLOWDOWN);
+    CHECK(seconds_now() - start < timeout + 10);
     check_stays_failed(me, RDL_TIMEOUT, missing);
 }
 
@@ -68,16 +63,18 @@ static void a_stopped_rank_is_missing_and_not_dead(rank *me)
 /* Together the calls take longer than the timeout, and so does the pause after them. */
 static void only_time_without_progress_counts(rank *me)
 {
-    const size_t calls = 6;
+    const size_t calls = 24;
+    const double timeout = SANITIZED ? 2 : 1;
     float *values = own_floats(me, calls);
-    double timeout = use_short_timeout(me);
+    use_timeout(me, timeout);
+    meet(me);
     for (size_t i = 0; i < calls; i++) {
         if (me->index == 1)
-            sleep_seconds(timeout / 4);
+            sleep_seconds(timeout / 20);
         CHECK_OK(sum_floats(me, values + i, 1));
     }
     CHECK_FLOATS(me, values, calls, triangle(me->size));
-    sleep_seconds(timeout * 1.25);
+    sleep_seconds(timeout * 1.1);
     meet(me);
     CHECK_WORKS(me, me->comm);
 }

@@ -70,6 +70,19 @@ void move_to(rank *me, rdl_comm *next)
     me->comm = next;
 }
 
+/* A shrink starts its communicator under a limit of its own. */
+void use_timeout(rank *me, double seconds)
+{
+    char settings[64];
+    rdl_comm *next = NULL;
+    (void)snprintf(settings, sizeof settings, "timeout=%.0fms shrink_timeout=30min", seconds * 1e3);
+    rdl_config *config = config_from(settings);
+    meet(me);
+    CHECK_OK(rdl_comm_shrink(me->comm, config, &next));
+    rdl_config_destroy(config);
+    move_to(me, next);
+}
+
 void recover(rank *me)
 {
     do {

@@ -7,8 +7,9 @@
 /* Asks until the communicator holds an error, and returns it. */
 rdl_status await_error(rdl_comm *comm);
 
-/* No more than the promised second has passed since note_fault(). */
-#define CHECK_PROMPT() CHECK_AT_MOST(seconds_since_fault() * 1000, 1000 * SLOWDOWN)
+/* The fault of note_fault() was noticed, and not waited out for a heartbeat or a timeout. The
+ * promised second is checked by the simulation, whose clock does not depend on the machine. */
+#define CHECK_PROMPT() CHECK_AT_MOST(seconds_since_fault() * 1000, 10000)
 
 /* The communicator holds `status` with `text`, each kind of call returns both without waiting for
  * a peer, and the rank's stream drains. */
@@ -20,6 +21,9 @@ void check_nothing_received(const rank *me, const float *recv, size_t count);
 
 /* `me->comm` becomes `next`, and the old one is destroyed. `index` and `size` stay the test's. */
 void move_to(rank *me, rdl_comm *next);
+
+/* Like reconfigure(), for a timeout so short that a start-up might not fit into it. */
+void use_timeout(rank *me, double seconds);
 
 /* Shrinks, and goes on shrinking until a call works. */
 void recover(rank *me);

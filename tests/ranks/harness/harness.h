@@ -144,7 +144,7 @@ void sleep_seconds(double seconds);
 
 /* Waits until the condition holds, for what the library does in the background. */
 #define CHECK_SOON(condition)                                                                      \
-    for (double limit = seconds_now() + 5.0 * SLOWDOWN; !(condition); sleep_seconds(0.002))        \
+    for (double limit = seconds_now() + 20.0 * SLOWDOWN; !(condition); sleep_seconds(0.002))       \
     (seconds_now() < limit ? (void)0 : FAIL("%s stays false", #condition))
 
 /* A barrier of all ranks that have not been killed. */

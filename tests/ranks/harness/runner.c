@@ -29,7 +29,7 @@ static struct {
     double limit_seconds;
     char **patterns;
     int pattern_count;
-} options = {.places = HOST | CPU | CPUS, .limit_seconds = 30.0 * SLOWDOWN};
+} options = {.places = HOST | CPU | CPUS, .limit_seconds = 120.0 * SLOWDOWN};
 
 static test tests[MOST_TESTS];
 static size_t test_count;

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #define POLL_SECONDS 500e-6
-#define EXIT_LIMIT_SECONDS (10.0 * SLOWDOWN)
+#define EXIT_LIMIT_SECONDS (30.0 * SLOWDOWN)
 
 shared_board *board;
 

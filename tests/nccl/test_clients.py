@@ -27,6 +27,7 @@ def ranks(count: int, *options: str) -> tuple[Word, ...]:
 JOBS: dict[str, tuple[int, tuple[Word, ...], dict[str, str]]] = {
     "2 ranks": (2, ranks(2, "--no-destroy"), {}),
     "2 ranks, torchrun, expandable": (2, (*TORCHRUN, "--nproc-per-node=2", RANK), EXPANDABLE),
+    "2 ranks over TCP": (2, ranks(2), {"ROUNDEL_TRANSPORT": "tcp"}),
     "4 ranks, eager": (4, ranks(4, "--eager"), {}),
     "4 ranks, non-blocking, expandable": (4, ranks(4, "--eager"), EXPANDABLE | NON_BLOCKING),
 }
@@ -83,7 +84,8 @@ class PyTorch(Case):
                     digests.setdefault(key, []).append(report["digest"])
         self.assertCountEqual(digests, [(2, "ddp"), (2, "fsdp2"), (4, "ddp"), (4, "fsdp2")])
         for (size, scenario), found in digests.items():
-            self.assertEqual(found, found[:1] * 2 * size, f"{scenario} on {size} ranks")
+            count = sum(job[0] for job in JOBS.values() if job[0] == size)
+            self.assertEqual(found, found[:1] * count, f"{scenario} on {size} ranks")
 
 
 class KilledRank(Case):

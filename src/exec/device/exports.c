@@ -30,8 +30,10 @@ static int add_own(device_executor *x, const device_pointer *where)
     if (entry == MOST_EXPORTS || DEVICE(x, export_memory, where->base, &e->handle) != RDL_OK)
         return -1;
     x->exports.own[entry] = (allocation){where->id, where->base};
-    FOR_EACH_RANK (gpu, atomic_exchange(&e->wanted_by, 0))
-        atomic_store(view_of(x, (int)gpu, x->rank, (int)entry), 0);
+    atomic_store(&e->wanted_by, 0);
+    /* A keeper may have mapped the entry's last allocation for a wish that was older still. */
+    for (int gpu = 0; gpu < (x->peers.active ? x->gpus.count : 1); gpu++)
+        atomic_store(view_of(x, gpu, x->rank, (int)entry), 0);
     atomic_store(&e->state, EXPORT_LIVE);
     if (entry >= atomic_load(&page->export_count))
         atomic_store(&page->export_count, entry + 1);

@@ -121,7 +121,8 @@ static bool shoot(visit *v)
 {
     const team_args *args = v->args;
     team_view views[KERNEL_MAX_RANKS];
-    if (!start_work(v) || !cpu_team_read_seats(args, args->own, v->seats))
+    /* Without seats a GPU pushes before it looks at `failed`, and the host must be ready for it. */
+    if ((args->seated && !start_work(v)) || !cpu_team_read_seats(args, args->own, v->seats))
         return false;
     for (uint32_t r = 0; r < args->ranks; r++) {
         if (!team_has_rank(args->own, r))

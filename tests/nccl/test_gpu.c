@@ -311,6 +311,7 @@ static void graph_of_one_thread(member *me)
     ncclComm_t comms[RANKS];
     member ranks[RANKS];
     task tasks[RANKS];
+    CHECK(unsetenv("ROUNDEL_PRETEND_GPUS") == 0); /* those could not share the stream */
     OK(ncclCommInitAll(comms, RANKS, (int[RANKS]){0}));
     CHECK(gpu_enter());
     me->stream = gpu_stream();

@@ -51,8 +51,19 @@ static void the_settings_must_agree(rank *me)
 typedef enum defect {
     REFUSES,
     LOSES_FLAGS,
-    LOSES_DATA
+    LOSES_DATA,
+    STALLS,
+    LAGS
 } defect;
+
+/* Marks. */
+enum {
+    ENQUEUED,
+    GAVE_UP,
+    COUNTING,
+    ROUNDS_OF_RANK_0,
+    ROUNDS_OF_RANK_1
+};
 
 static const device_ops *sound_ops;
 static defect current_defect;
@@ -61,22 +72,44 @@ static rdl_status refuse_peer(rdl_device *device, const unsigned char uuid[16], 
                               device_link *link)
 {
     rdl_status status = sound_ops->reach_peer(device, uuid, in_process, link);
+    if (current_defect == STALLS)
+        await_marks(GAVE_UP, 1);
     return current_defect == REFUSES ? rdl_stream_create(NULL, NULL) : status;
+}
+
+/* Rank 1 is slow to launch its first round, so rank 0 gets as far ahead as it may. */
+static void count_round(bool of_rank_0)
+{
+    if (!of_rank_0 && marks(ROUNDS_OF_RANK_1) == 0) {
+        await_marks(ROUNDS_OF_RANK_0, 1);
+        sleep_seconds(0.1);
+        CHECK_AT_MOST(marks(ROUNDS_OF_RANK_0), 4);
+    }
+    mark(of_rank_0 ? ROUNDS_OF_RANK_0 : ROUNDS_OF_RANK_1);
 }
 
 static rdl_status lose_launch(rdl_device *device, const team_args *args, rdl_stream stream)
 {
-    bool lost = current_defect == LOSES_FLAGS ? args->role != TEAM_ALONE : args->role == TEAM_SHARE;
+    if (current_defect == LAGS && args->role == TEAM_OPEN && marks(COUNTING))
+        count_round(args->own == 1);
+    bool lost = (current_defect == LOSES_FLAGS && args->role != TEAM_ALONE) ||
+                (current_defect == LOSES_DATA && args->role == TEAM_SHARE);
     return lost ? RDL_OK : sound_ops->launch_team(device, args, stream);
 }
 
-/* The rank moves to a device that no other test uses, as threads that those have left may be
- * reading their devices. This one stays wrapped for good. */
+/* No other test uses this device, as threads that those have left may be reading theirs. */
+static void move_to_spare_device(rank *me)
+{
+    CHECK_OK(rdl_stream_destroy(me->device, me->stream));
+    CHECK_OK(rdl_device_get(RDL_DEVICE_CPU, SPARE_DEVICE, &me->device));
+    CHECK_OK(rdl_stream_create(me->device, &me->stream));
+}
+
+/* It stays wrapped for good. */
 static void break_device(rank *me, defect chosen)
 {
     static device_ops broken_ops;
-    CHECK_OK(rdl_stream_destroy(me->device, me->stream));
-    CHECK_OK(rdl_device_get(RDL_DEVICE_CPU, SPARE_DEVICE, &me->device));
+    move_to_spare_device(me);
     current_defect = chosen;
     if (!sound_ops) {
         sound_ops = me->device->ops;
@@ -85,7 +118,6 @@ static void break_device(rank *me, defect chosen)
         broken_ops.launch_team = lose_launch;
         me->device->ops = &broken_ops;
     }
-    CHECK_OK(rdl_stream_create(me->device, &me->stream));
 }
 
 static void a_defect_means_a_warning_and_the_same_results(rank *me)
@@ -105,7 +137,41 @@ static void a_defect_means_a_warning_and_the_same_results(rank *me)
     check_sum(me, MANY, "leader");
 }
 
+static void a_leader_that_stalls_in_start_up_is_named(rank *me)
+{
+    if (me->index == 1)
+        break_device(me, STALLS);
+    meet(me);
+    CHECK_STATUS(join_as(me, me->size, me->index, "timeout=2s"), RDL_TIMEOUT);
+    CHECK_ERROR_SAYS("rank 1 has not connected its device");
+    mark(GAVE_UP);
+}
+
 /* ---- Limits --------------------------------------------------------------------------------- */
+
+static void a_leader_stays_within_a_few_rounds_of_its_neighbour(rank *me)
+{
+    if (me->index == 0)
+        break_device(me, LAGS);
+    meet(me);
+    if (me->index == 1)
+        move_to_spare_device(me);
+    CHECK_OK(join_as(me, me->size, me->index, "pretend_gpus=2 staging=64KiB"));
+    float *staged = allocate_as(me, MEMORY_ORDINARY, MIB);
+    fill_floats(me, staged, MIB / sizeof(float), (float)me->index + 1);
+    mark(COUNTING);
+    CHECK_OK(sum_floats(me, staged, MIB / sizeof(float)));
+    CHECK_FLOATS(me, staged, MIB / sizeof(float), triangle(me->size));
+    CHECK_EQUAL(marks(ROUNDS_OF_RANK_0), MIB / (64 * KIB));
+}
+
+static void pretended_gpus_cannot_share_a_stream(rank *me)
+{
+    rank shared = *me;
+    shared.stream = NULL;
+    CHECK_STATUS(sum_floats(&shared, own_floats(me, FEW), FEW), RDL_INVALID_USAGE);
+    CHECK_ERROR_SAYS("need a stream each");
+}
 
 static void sum_on_pretended_gpus(rank *me, int size, int gpus, const char *path)
 {
@@ -154,7 +220,6 @@ static void the_most_gpus_and_one_more(rank *me)
 static void a_late_kernel_spares_a_rank_that_has_gone(rank *me)
 {
     enum {
-        ENQUEUED,
         BUFFERS = 8,
         FLOATS = MIB / sizeof(float)
     };
@@ -199,6 +264,12 @@ static const scenario scenarios[] = {
     {DEFECT("refusal", REFUSES)},
     {DEFECT("lost_flags", LOSES_FLAGS)},
     {DEFECT("lost_data", LOSES_DATA)},
+    {SCENARIO(a_leader_that_stalls_in_start_up_is_named, CPUS, PROCESSES, 2), .unjoined = true,
+     .one_host = true},
+    {SCENARIO(a_leader_stays_within_a_few_rounds_of_its_neighbour, CPU, THREADS, 2),
+     .unjoined = true, .one_host = true},
+    {SCENARIO(pretended_gpus_cannot_share_a_stream, CPU | CUDA, THREADS, 2),
+     .settings = "pretend_gpus=2", .fails = true, .one_host = true},
     {SCENARIO(the_most_gpus_and_one_more, CPU, PROCESSES, 1), .unjoined = true, .logs = true,
      .one_host = true},
     {SCENARIO(a_late_kernel_spares_a_rank_that_has_gone, CPUS, PROCESSES, 2), .one_host = true},

@@ -1,5 +1,14 @@
 /* The second half of start-up: settling who leads whom, and how the leaders reach their ranks. */
+#include "base/text.h"
 #include "exec/device/state.h"
+
+/* Mapping memory and the first launches take the driver a while, however short the timeout is. */
+#define LEAST_PATIENCE (2 * SECOND)
+
+int64_t start_up_patience(const device_executor *x)
+{
+    return x->timeout > LEAST_PATIENCE ? x->timeout : LEAST_PATIENCE;
+}
 
 rdl_status start_up_error(device_executor *x)
 {
@@ -8,12 +17,25 @@ rdl_status start_up_error(device_executor *x)
     return dead >= 0 ? roster_fail_lost(r, dead) : roster_error(r);
 }
 
-rdl_status await_start_up(device_executor *x, const _Atomic uint32_t *word, uint32_t least)
+static rdl_status give_up_on(device_executor *x, int leader)
 {
+    char waited[32] = "";
+    text_append_duration(waited, sizeof waited, start_up_patience(x));
+    return roster_fail(x->base.roster,
+                       error_set(RDL_TIMEOUT,
+                                 "timed out after %s in start-up: rank %d has not connected "
+                                 "its device",
+                                 waited, leader));
+}
+
+rdl_status await_start_up(device_executor *x, int leader, const _Atomic uint32_t *word,
+                          uint32_t least)
+{
+    int64_t deadline = clock_deadline(start_up_patience(x));
     for (waiter w = waiter_start(NULL, true); atomic_load(word) < least; waiter_pause(&w)) {
         rdl_status status = start_up_error(x);
-        if (status != RDL_OK && atomic_load(word) < least)
-            return status;
+        if ((status != RDL_OK || clock_now() > deadline) && atomic_load(word) < least)
+            return status != RDL_OK ? status : give_up_on(x, leader);
     }
     return RDL_OK;
 }
@@ -61,7 +83,7 @@ static rdl_status follow_rank_0(device_executor *x)
     if (x->rank == 0)
         TRY(reach_followers(x));
     FOR_EACH_RANK (rank, x->followers) {
-        TRY(await_start_up(x, &x->pages[rank].reach, REACH_DEVICE));
+        TRY(await_start_up(x, 0, &x->pages[rank].reach, REACH_DEVICE));
         if (atomic_load(&x->pages[rank].reach) == REACH_RELAY)
             x->relayed |= rank_bit((int)rank);
     }

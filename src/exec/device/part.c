@@ -103,7 +103,8 @@ rdl_status part_prepare(device_executor *x, const task *t, part *p)
     rank_page *page = &x->pages[x->rank];
     if (p->staging)
         atomic_store_explicit(&page->staged, t->mark.number, memory_order_relaxed);
-    /* Releases `staged`. */
+    atomic_store_explicit(&page->stream, (uintptr_t)x->order.stream, memory_order_relaxed);
+    /* Releases `staged` and `stream`. */
     atomic_store_explicit(&page->decided, t->mark.number, memory_order_release);
     bool has_peers = x->peers.active && x->rank == x->leader;
     return has_peers ? peers_check_presence(x, t->mark.number) : RDL_OK;

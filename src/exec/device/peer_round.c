@@ -1,5 +1,13 @@
 /* Divides a round among the GPUs, so that no link carries a byte twice in one direction. */
+#include <string.h>
+
 #include "exec/device/state.h"
+
+/* A launch into a full queue blocks. It would then hold up the very launches that the queue's
+ * first kernel waits for, if they are this thread's, or need the same lock of the driver's. */
+enum {
+    MOST_ROUNDS_AHEAD = 4
+};
 
 bool peers_use_one_shot(const device_executor *x, const call *c)
 {
@@ -7,6 +15,35 @@ bool peers_use_one_shot(const device_executor *x, const call *c)
     uint64_t blocks = g.work == TEAM_TRANSPOSE ? (uint64_t)x->size : 1;
     return x->size <= ONE_SHOT_RANKS && g.bytes <= ONE_SHOT_BYTES / blocks &&
            !x->peers.always_two_shot;
+}
+
+/* Only pretended GPUs can share a stream. On real ones, an equal handle is a default stream. */
+rdl_status peers_check_stream(const device_executor *x, rdl_stream stream)
+{
+    FOR_EACH_RANK (rank, x->in_process & ~x->in_site) {
+        const unsigned char *device = x->base.roster->page->members[rank].identity.device;
+        uintptr_t theirs = atomic_load_explicit(&x->pages[rank].stream, memory_order_relaxed);
+        if (theirs == (uintptr_t)stream &&
+            memcmp(device, x->device->uuid, sizeof x->device->uuid) == 0)
+            return error_set(RDL_INVALID_USAGE,
+                             "with pretend_gpus, ranks %d and %d need a stream each, as their "
+                             "kernels wait for each other",
+                             first_rank(x->in_site), (int)rank);
+    }
+    return RDL_OK;
+}
+
+static uint64_t rounds_of(const device_executor *x, uint64_t leader)
+{
+    return atomic_load_explicit(&x->pages[leader].rounds, memory_order_relaxed);
+}
+
+bool peers_lag_behind(const device_executor *x)
+{
+    FOR_EACH_RANK (leader, x->gpus.leaders & x->in_process & ~x->in_site)
+        if (rounds_of(x, leader) + MOST_ROUNDS_AHEAD <= rounds_of(x, (uint64_t)x->leader))
+            return true;
+    return false;
 }
 
 /* A staged rank has `bytes` at `shift` in its slot. */

@@ -125,7 +125,7 @@ static rdl_status take_step(device_executor *x, rdl_status (*step)(device_execut
         atomic_store(&own->peer_steps, number);
     }
     FOR_EACH_RANK (rank, x->gpus.leaders) {
-        TRY(await_start_up(x, &x->pages[rank].peer_steps, number));
+        TRY(await_start_up(x, (int)rank, &x->pages[rank].peer_steps, number));
         if (*troubled < 0 && atomic_load(&x->pages[rank].troubled_step) == number)
             *troubled = (int)rank;
     }

@@ -63,8 +63,8 @@ static void call_off(device_executor *x)
 
 static rdl_status await_sums(device_executor *x, bool *late)
 {
-    int64_t patience = x->timeout / 2 < TRIAL_PATIENCE ? x->timeout / 2 : TRIAL_PATIENCE;
-    int64_t deadline = clock_deadline(patience);
+    int64_t half = start_up_patience(x) / 2; /* the other ranks are waiting for the verdict */
+    int64_t deadline = clock_deadline(half < TRIAL_PATIENCE ? half : TRIAL_PATIENCE);
     bool passed = false;
     TRY(DEVICE(x, event_record, x->order.end, x->order.own_stream));
     x->order.last = x->order.end;

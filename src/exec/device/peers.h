@@ -47,6 +47,13 @@ rdl_status peers_try(struct device_executor *x);
 /* peer_round.c */
 bool peers_use_one_shot(const struct device_executor *x, const call *c);
 
+/* Once the process's ranks have all come to the call: fails if its kernels, on `stream`, would be
+ * in the way of a peer's. */
+rdl_status peers_check_stream(const struct device_executor *x, rdl_stream stream);
+
+/* Whether a leader's site must let the other leaders of its process launch more rounds first. */
+bool peers_lag_behind(const struct device_executor *x);
+
 /* A leader's launches for a round. With `by_block`, the round is a stretch of each rank's block. */
 rdl_status peers_launch(struct device_executor *x, team_args *round, bool one_shot, bool by_block,
                         rdl_stream stream);

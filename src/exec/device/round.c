@@ -82,8 +82,11 @@ rdl_status round_enqueue(device_executor *x)
     if (!is_in_leader_site(x))
         return follow(&list);
     TRY(wait_for_seats(&list, args->seated, SEAT_ARRIVED));
-    if (x->peers.active)
-        return peers_launch(x, args, !x->team.part.placed, x->team.by_block, x->team.stream);
+    if (x->peers.active) {
+        TRY(peers_launch(x, args, !x->team.part.placed, x->team.by_block, x->team.stream));
+        atomic_fetch_add_explicit(&x->pages[x->leader].rounds, 1, memory_order_relaxed);
+        return RDL_OK;
+    }
     if (args->length == 0 && args->seated == 0)
         return RDL_OK;
     return DEVICE(x, launch_team, args, x->team.stream);

@@ -63,8 +63,11 @@ typedef struct rank_page {
     alignas(CACHE_LINE) _Atomic uint64_t decided;
     _Atomic uint64_t staged;
     _Atomic uint64_t enqueued;
-    _Atomic uint64_t
-        launched; /* as `enqueued`, but collective by collective, and only with peers */
+
+    /* Only with peers, and for the ranks of its own process. */
+    _Atomic uint64_t launched; /* as `enqueued`, but collective by collective */
+    _Atomic uint64_t rounds;   /* that a leader's site has launched */
+    _Atomic uintptr_t stream;  /* of the call that it has `decided` */
 
     alignas(CACHE_LINE) bell keeper_bell;
     _Atomic uint32_t export_count; /* entries that were ever used */

@@ -203,9 +203,11 @@ static inline bool kernels_reach(const device_pointer *p)
 rdl_status workspace_ensure(device_executor *x);
 
 /* While connecting, when no watchdog looks yet: a death or the communicator's error, and a wait
- * that ends with either. */
+ * for a leader that ends with either, or when the patience does. */
 rdl_status start_up_error(device_executor *x);
-rdl_status await_start_up(device_executor *x, const _Atomic uint32_t *word, uint32_t least);
+int64_t start_up_patience(const device_executor *x);
+rdl_status await_start_up(device_executor *x, int leader, const _Atomic uint32_t *word,
+                          uint32_t least);
 
 void enqueue_submit(executor *base, task *first);
 bool enqueue_poll(executor *base);

@@ -157,6 +157,8 @@ static rdl_status enqueue_a_round(device_executor *x, advance *result)
     team_args *args = &s->args;
     bool staged = false;
     if (s->phase == TEAM_STAGE_IN) {
+        if (args->first > 0 && x->peers.active && is_in_leader_site(x) && peers_lag_behind(x))
+            return roster_error(x->base.roster);
         uint64_t left = s->span - args->first;
         args->last_round = left <= s->round_bytes;
         args->length = args->last_round ? left : s->round_bytes;
@@ -198,6 +200,7 @@ static rdl_status drive(device_executor *x, const task *t, advance *result)
             return roster_error(x->base.roster);
         describe_call(x, t);
         TRY(gather_streams(x));
+        TRY(x->peers.active ? peers_check_stream(x, s->stream) : RDL_OK);
         s->phase = TEAM_STAGE_IN;
     }
     if (s->phase != TEAM_END)

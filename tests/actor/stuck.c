@@ -13,10 +13,10 @@ static atomic_bool entered;
 /* Passes messages on, and never comes back from one that has a tag. */
 static RDL_HANDLER(sleeper, turn)
 {
-    while (turn->tag) {
+    if (turn->tag)
         entered = true;
+    while (turn->tag)
         nap(100 * MILLISECOND);
-    }
     rdl_turn_send(turn, 0, turn->data, turn->bytes);
     return 0;
 }

@@ -56,6 +56,22 @@ static bool is_hardware(const struct fi_info *offer)
     return offer != NULL;
 }
 
+/* In libfabric 1.17, ofi_rxm over tcp crashes if a connection closes in the middle of a message.
+ * That version also has tcp's successor, under the name net. */
+static void prefer_net_to_rxm(fabric *f, struct fi_info *hints, const char *local)
+{
+    static char net[] = "net";
+    if (!f->info || strcmp(f->info->fabric_attr->prov_name, "tcp;ofi_rxm") != 0)
+        return;
+    hints->fabric_attr->prov_name = net;
+    struct fi_info *offer = best_offer(hints, local);
+    hints->fabric_attr->prov_name = NULL;
+    if (!offer)
+        return;
+    libfabric.freeinfo(f->info);
+    f->info = offer;
+}
+
 /* RDMA hardware often has another address than the sockets use, or none. A provider that runs over
  * sockets itself must keep to their interface. */
 static rdl_status choose_provider(fabric *f, const char *local)
@@ -72,6 +88,7 @@ static rdl_status choose_provider(fabric *f, const char *local)
         if (better)
             f->info = elsewhere;
     }
+    prefer_net_to_rxm(f, hints, local);
     libfabric.freeinfo(hints);
     if (!f->info)
         return error_set(RDL_UNSUPPORTED,

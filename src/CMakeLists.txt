@@ -1,4 +1,4 @@
-# GCC would clear a struct of a hundred bytes with `rep stos`, which is a third of a small call's time.
+# GCC would clear a struct of a hundred bytes with `rep stos`, which is a fifth of a small call's time.
 if(CMAKE_C_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
   add_compile_options(-mstringop-strategy=libcall)
 endif()

@@ -33,7 +33,7 @@ roundel_add_test(net.tls.failures ${tls} ${failure_sample})
 roundel_add_test(net.uneven.failures ${on_hosts} --hosts 0011 ${failure_sample})
 set(recovery shrinks.* growth.* ${only_processes})
 roundel_add_test(net.interleaved.recovery ${interleaved} ${recovery} ^*/cpu/* ^shrinks.differing*)
-roundel_add_test(net.fabric.sample ${fabric} spec.all_reduce/host/processes/*
+roundel_add_test(net.fabric.sample ${fabric} spec.all_reduce/twos/host/processes/*
                  deaths.killed_in_a_collective/rank2/host/* mismatches.count/large/host/processes/2)
 
 roundel_add_slow_test(net.tcp.everything ${tcp} * ${only_processes} ^property.*

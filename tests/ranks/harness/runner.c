@@ -14,6 +14,7 @@
 
 enum {
     MOST_TESTS = 4096,
+    MOST_PATTERNS = 256,
     EXIT_USAGE = 2,
     EXIT_SKIPPED = 77
 };
@@ -29,6 +30,7 @@ static struct {
     double limit_seconds;
     char **patterns;
     int pattern_count;
+    bool matched[MOST_PATTERNS];
 } options = {.places = HOST | CPU | CPUS, .limit_seconds = 120.0 * SLOWDOWN};
 
 static test tests[MOST_TESTS];
@@ -72,7 +74,8 @@ static bool parse_options(int argc, char **argv)
     }
     options.patterns = argv + i;
     options.pattern_count = argc - i;
-    return options.limit_seconds > 0 && network_choose(settings, hosts);
+    return options.pattern_count <= MOST_PATTERNS && options.limit_seconds > 0 &&
+           network_choose(settings, hosts);
 }
 
 static bool is_wanted(const char *name)
@@ -80,14 +83,26 @@ static bool is_wanted(const char *name)
     bool wanted = options.pattern_count == 0;
     for (int i = 0; i < options.pattern_count; i++) {
         bool leaves_out = options.patterns[i][0] == '^';
-        if (fnmatch(options.patterns[i] + leaves_out, name, 0) == 0)
+        if (fnmatch(options.patterns[i] + leaves_out, name, 0) == 0) {
             wanted = !leaves_out;
+            options.matched[i] = true;
+        }
     }
     return wanted;
 }
 
+/* A misspelt pattern beside a good one would otherwise leave its tests out unseen. */
+static const char *idle_pattern(void)
+{
+    for (int i = 0; i < options.pattern_count; i++)
+        if (!options.matched[i] && options.patterns[i][0] != '^')
+            return options.patterns[i];
+    return NULL;
+}
+
 static void add_sizes(const char *suite_name, job j)
 {
+    bool runs_here = (j.place & options.places) && !(j.scenario->one_host && network_is_used());
     for (const int *size = j.scenario->sizes; *size; size++) {
         if (test_count == MOST_TESTS)
             abort();
@@ -96,7 +111,7 @@ static void add_sizes(const char *suite_name, job j)
         t->job = j;
         (void)snprintf(t->name, sizeof t->name, "%s.%s/%s/%s/%d", suite_name, j.scenario->name,
                        place_names[j.place], layout_names[j.layout], j.size);
-        test_count += is_wanted(t->name);
+        test_count += is_wanted(t->name) && runs_here;
     }
 }
 
@@ -105,8 +120,7 @@ static void add_suite(const suite *from)
     for (const scenario *s = from->scenarios; s < from->scenarios + from->count; s++)
         for (unsigned where = HOST; where <= CUDA; where *= 2)
             for (unsigned how = PROCESSES; how <= ONE_THREAD; how *= 2)
-                if ((where & s->places & options.places) && (how & s->layouts) &&
-                    !(s->one_host && network_is_used()))
+                if ((where & s->places) && (how & s->layouts))
                     add_sizes(from->name, (job){.scenario = s, .place = where, .layout = how});
 }
 
@@ -178,8 +192,8 @@ int run_suites(const suite *const *suites, size_t count, int argc, char **argv)
     }
     for (size_t i = 0; i < count; i++)
         add_suite(suites[i]);
-    if (test_count == 0) {
-        printf("no test matches\n");
+    if (test_count == 0 || idle_pattern()) {
+        printf("no test matches %s\n", idle_pattern() ? idle_pattern() : "here");
         return EXIT_USAGE;
     }
     if (options.list) {

@@ -65,8 +65,11 @@ static void abort_during(member *me, ncclResult_t (*wait)(ncclComm_t comm))
         see_abort_through(me, aborter);
     }
     meet(me);
-    if (me->rank > 0)
-        FAILS(ncclRemoteError, "rank 0", sum(me->comm, 1));
+    if (me->rank == 0)
+        return;
+    /* Rank 0 may have sent its part of one sum, which on a network can outrun the news. */
+    ncclResult_t result = sum(me->comm, 1);
+    FAILS(ncclRemoteError, "rank 0", result == ncclSuccess ? sum(me->comm, 1) : result);
 }
 
 static ncclResult_t wait_in_a_call(ncclComm_t comm)

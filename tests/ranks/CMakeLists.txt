@@ -36,8 +36,13 @@ foreach(spec IN LISTS specs)
   add_cuda_test(spec.${spec}.cuda "spec.${spec}/*")
 endforeach()
 
+# ThreadSanitizer would spend minutes on the larger jobs, which run the same code.
+if(ROUNDEL_SANITIZE STREQUAL thread)
+  set(not_larger "^*/[6-9]" "^*/16")
+endif()
 foreach(place host cpu cpus)
-  roundel_add_test(ranks.property.${place} ranks "property.*/${place}/*" "^*.on_pretended_gpus/*")
+  roundel_add_test(ranks.property.${place} ranks "property.*/${place}/*" "^*.on_pretended_gpus/*"
+                   ${not_larger})
   # The longest tests start first.
   set_tests_properties(ranks.property.${place} PROPERTIES COST 30)
 endforeach()

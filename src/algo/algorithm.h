@@ -15,7 +15,7 @@ typedef struct algorithm_context {
     int size;
     bool crowded;       /* one host: ranks outnumber cores, so a round costs a context switch */
     int hosts;          /* 0 or 1: one host */
-    const int *host_of; /* by rank; NULL on one host */
+    const int *host_of; /* by rank; NULL on one host, or with a host for each rank */
     size_t slot;        /* the most bytes in a message, on any link */
     int64_t latency;    /* between hosts: nanoseconds, one way */
 } algorithm_context;

@@ -34,6 +34,9 @@ typedef struct call {
     const size_t *recv_counts;
     const size_t *recv_offsets; /* all-gather-v has this one, with size + 1 entries */
     call_purpose purpose;
+    /* Only for a part of a call on a host executor. If it is not 0, each host has this many
+     * consecutive ranks, and the call is among those with the same place on their hosts. */
+    int rail_stride;
 } call;
 
 /* Which ranks use a buffer, and whether it holds a block for each rank. */

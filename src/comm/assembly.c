@@ -19,6 +19,9 @@ typedef struct assembly {
     int first_on_host;
     settings host_settings;
     executor_space host_space;
+    executor_space device_space; /* or that of the bridge's host executor */
+    bool has_tiers;
+    settings tier_settings;
 } assembly;
 
 rdl_status assembly_check_host(const rdl_device *device, int hosts, int ranks)
@@ -54,7 +57,12 @@ static rdl_status make_executors(assembly *a)
     /* The bridge gets a host executor of its own. The library's exchanges block their caller, so
      * they cannot queue behind calls whose streams may wait for what the caller does next. */
     TRY(host_executor_create(r, &comm->settings, LANE_COLLECTIVES, shared, local, &comm->carrier));
-    return bridge_executor_create(r, &comm->settings, comm->device, comm->carrier, &comm->executor);
+    if (a->has_tiers)
+        TRY(device_executor_create(r, &a->tier_settings, comm->device,
+                                   shared + a->device_space.shared_bytes,
+                                   local + a->device_space.local_bytes, &comm->within_host));
+    return bridge_executor_create(r, &comm->settings, comm->device, comm->carrier,
+                                  comm->within_host, &comm->executor);
 }
 
 static rdl_status make_parts(void *context)
@@ -118,7 +126,7 @@ static rdl_status meet_on_host(assembly *a, const rendezvous_request *whole)
 {
     communicator *comm = a->comm;
     rendezvous_request meeting = *whole;
-    executor_space device_space = {0, 0};
+    executor_space tier_space = {0, 0};
     TRY(assembly_check_host(comm->device, a->placement.hosts, a->placement.most_on_a_host));
     if (comm->network)
         meeting.interrupted = interruption_or_error_of_muster;
@@ -127,13 +135,18 @@ static rdl_status meet_on_host(assembly *a, const rendezvous_request *whole)
     if (comm->device || a->make_executor)
         a->host_settings.slot = SLOT_BESIDE_A_DEVICE;
     if (comm->device && !a->make_executor) {
-        device_space = has_leader(a)
-                           ? device_executor_space(&comm->settings, meeting.size)
-                           : host_executor_space(&comm->settings, &a->placement, meeting.size);
+        a->device_space = has_leader(a)
+                              ? device_executor_space(&comm->settings, meeting.size)
+                              : host_executor_space(&comm->settings, &a->placement, meeting.size);
+        a->has_tiers = bridge_has_tiers(&comm->settings, &a->placement, &a->tier_settings);
     }
+    if (a->has_tiers)
+        tier_space = device_executor_space(&a->tier_settings, meeting.size);
     a->host_space = host_executor_space(&a->host_settings, &a->placement, meeting.size);
-    meeting.payload_bytes = a->host_space.shared_bytes + device_space.shared_bytes;
-    meeting.local_bytes = a->host_space.local_bytes + device_space.local_bytes;
+    meeting.payload_bytes =
+        a->host_space.shared_bytes + a->device_space.shared_bytes + tier_space.shared_bytes;
+    meeting.local_bytes =
+        a->host_space.local_bytes + a->device_space.local_bytes + tier_space.local_bytes;
     rdl_status status = rendezvous_join(&meeting, &comm->roster);
     if (a->placement.hosts == 1)
         return status;
@@ -194,6 +207,8 @@ rdl_status assembly_join_for(const communicator_request *request, communicator *
     }
     if (has_leader(&a))
         TRY(device_executor_connect(comm->executor));
+    if (comm->within_host)
+        TRY(device_executor_connect(comm->within_host));
     watchdog_begin(&comm->watchdog);
     return RDL_OK;
 }

@@ -96,6 +96,8 @@ rdl_status communicator_free(communicator *comm, rdl_status status)
         network_leave(comm->network);
     if (comm->executor && comm->executor != comm->host)
         comm->executor->ops->destroy(comm->executor);
+    if (comm->within_host)
+        comm->within_host->ops->destroy(comm->within_host);
     if (comm->carrier)
         comm->carrier->ops->destroy(comm->carrier);
     if (comm->host)

@@ -14,6 +14,7 @@ typedef struct communicator {
     executor *executor;      /* runs the user's calls */
     executor *host;          /* the same one, or else the one for the library's own exchanges */
     executor *carrier;       /* on a device across hosts, the host executor behind the bridge */
+    executor *within_host;   /* and the device executor behind it, if the job has tiers */
     rdl_device *device;
     watchdog watchdog;
     operator_table operators;

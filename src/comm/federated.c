@@ -43,7 +43,7 @@ static rdl_status put_behind_streams(communicator *comm)
 {
     comm->carrier = comm->host;
     comm->executor = comm->host = NULL;
-    TRY(bridge_executor_create(&comm->roster, &comm->settings, comm->device, comm->carrier,
+    TRY(bridge_executor_create(&comm->roster, &comm->settings, comm->device, comm->carrier, NULL,
                                &comm->executor));
     latecomer *l = malloc(sizeof *l);
     if (!l)

@@ -1,6 +1,8 @@
 /* The team kernel, against the scalar reference. */
+#include <math.h>
 #include <string.h>
 
+#include "reduce/element.h"
 #include "reduce/inputs.h"
 #include "round.h"
 
@@ -71,6 +73,38 @@ static void widens_and_rounds_every_narrow_float(void **state)
     for (size_t i = 0; i < COUNT_OF(types); i++)
         for (rdl_op op = RDL_SUM; op <= RDL_AVERAGE; op++)
             run_all_bit_patterns(*state, types[i], op);
+}
+
+static void widens_alone(void **state)
+{
+    const rdl_type types[] = {RDL_FLOAT16, RDL_BFLOAT16, RDL_FLOAT8_E4M3, RDL_FLOAT8_E5M2};
+    field *f = &((team_round *)*state)->memory;
+    for (size_t i = 0; i < 2 * COUNT_OF(types); i++) {
+        rdl_type type = types[i / 2];
+        size_t size = reduce_types[type].size;
+        uint32_t count = i % 2 ? 65537 : 3;
+        f->used = 0;
+        size_t input = field_take(f, count * size, size);
+        size_t output = field_take(f, count * sizeof(float), sizeof(float));
+        for (uint32_t element = 0; element < count; element++)
+            memcpy(f->expected + input + element * size, &element, size);
+        field_upload(f);
+        team_args args = {.work = TEAM_WIDEN,
+                          .type = (uint8_t)type,
+                          .ranks = 1,
+                          .length = count * size,
+                          .members = {{.operands = {f->address + input, f->address + output}}}};
+        assert_ok(device->ops->launch_team(device, &args, stream));
+        field_download(f);
+        for (uint32_t element = 0; element < count; element++) {
+            size_t at = output + element * sizeof(float);
+            float wide = element_widen(type, element & ((1u << 8 * size) - 1));
+            float found = 0;
+            memcpy(&found, f->found + at, sizeof found);
+            memcpy(f->expected + at, isnan(wide) && isnan(found) ? &found : &wide, sizeof wide);
+        }
+        field_compare(f, "widening");
+    }
 }
 
 static void copies_between_any_parties(void **state)
@@ -156,6 +190,7 @@ int main(int argc, char **argv)
         ROUND_TEST(reduces_every_type_with_every_operator),
         ROUND_TEST(keeps_the_order_for_every_team_size),
         ROUND_TEST(widens_and_rounds_every_narrow_float),
+        ROUND_TEST(widens_alone),
         ROUND_TEST(copies_between_any_parties),
         ROUND_TEST(transposes),
         ROUND_TEST(fills_the_whole_device),

@@ -3,7 +3,7 @@ set(behaviours communicators groups messages requests streams buffers resources 
 if(TARGET OpenSSL::SSL)
   list(APPEND behaviours bridge growth)
 endif()
-set(suites spec property peers ${behaviours})
+set(suites spec property peers tiers ${behaviours})
 set(specs group_identity config all_reduce broadcast all_gather all_gather_v reduce_scatter bitwise
           empty synchronize counts arguments system_error)
 

@@ -10,6 +10,8 @@ set(fabric ranks --with transport=fabric)
 set(on_hosts ${on_four_hosts} $<TARGET_FILE:ranks>)
 set(uneven ${on_hosts} --hosts 0001222223)
 set(interleaved ${on_hosts} --hosts 012)
+set(in_twos ${on_hosts} --hosts 00112233)
+set(in_fours ${on_hosts} --hosts 000011112222)
 set(ipv6 ${on_hosts} --hosts 0011 --with "interface=fd77::/64 sockets=3")
 
 set(failures deaths.* mismatches.* timeouts.* aborts.*)
@@ -33,6 +35,8 @@ roundel_add_test(net.tls.failures ${tls} ${failure_sample})
 roundel_add_test(net.uneven.failures ${on_hosts} --hosts 0011 ${failure_sample})
 set(recovery shrinks.* growth.* ${only_processes})
 roundel_add_test(net.interleaved.recovery ${interleaved} ${recovery} ^*/cpu/* ^shrinks.differing*)
+roundel_add_test(net.tiers ${in_twos} tiers.*/cpus/*/4 tiers.pageable*/4
+                 property.in_tiers/as_placed/cpus/processes/4)
 roundel_add_test(net.fabric.sample ${fabric} spec.all_reduce/twos/host/processes/*
                  deaths.killed_in_a_collective/rank2/host/* mismatches.count/large/host/processes/2)
 
@@ -64,7 +68,18 @@ roundel_add_slow_test(net.interleaved.more ${interleaved} ${property}/host/proce
                       ${property}/cpu/processes/7 ${failures} ${only_processes} ${left_out})
 roundel_add_slow_test(net.ipv6 ${ipv6} ${property}/host/processes/4 communicators.*/host/*
                       ${failure_sample} ${left_out})
+roundel_add_slow_test(net.tiers.more ${in_fours} tiers.*/processes/* property.in_tiers/*/mixed/8
+                      property.in_tiers/*/cpus/processes/12)
+roundel_add_slow_test(net.tiers.three_hosts ${in_twos} property.in_tiers/*/cpu/processes/6)
+set(always_tiered ${on_hosts} --hosts 0011 --with algorithm=two_shot)
+set(tier_failures ${failures} shrinks.* streams.* groups.* ${left_out} ^*/threads/* ^*/group/*
+                  ^*/host/* ^*/[1235-9] ^*/16)
+roundel_add_slow_test(net.tiers.failures ${always_tiered} ${tier_failures} ^*/cpu/*)
 
+roundel_add_test(net.tiers.cuda ${in_twos} --cuda tiers.*/4 property.in_tiers/*/4)
+roundel_add_test(net.tiers.failures.cuda ${always_tiered} --cuda ${tier_failures})
+set_tests_properties(net.tiers.cuda net.tiers.failures.cuda PROPERTIES
+                     LABELS cuda RESOURCE_LOCK gpu ENVIRONMENT ${queues})
 foreach(network tcp tls fabric uneven)
   roundel_add_test(net.${network}.cuda ${${network}} --cuda ${property}/cuda/processes/5
                    ${failure_sample} ${known_cases})

@@ -86,14 +86,6 @@ static void a_mismatch_shows_whole_counts(rank *me)
     CHECK_OK(rdl_stream_synchronize(me->device, me->stream));
 }
 
-static void join_on_recorder(rank *me, bool pageable)
-{
-    rank view = *me;
-    view.device = recorder_device(me->device, pageable);
-    CHECK_OK(join_as(&view, me->size, me->index, BRIDGED));
-    me->comm = view.comm;
-}
-
 static recording *capture_shift_and_sum(rank *me, float *values, float *passed)
 {
     recorder_begin();
@@ -104,7 +96,7 @@ static recording *capture_shift_and_sum(rank *me, float *values, float *passed)
 
 static void replays_mix_with_calls(rank *me)
 {
-    join_on_recorder(me, false);
+    recorder_join(me, BRIDGED, false);
     float *values = own_floats(me, COUNT);
     float *passed = own_floats(me, COUNT);
     recording *graph = capture_shift_and_sum(me, values, passed);
@@ -128,7 +120,7 @@ static void replays_mix_with_calls(rank *me)
 
 static void an_abort_frees_a_replay(rank *me)
 {
-    join_on_recorder(me, false);
+    recorder_join(me, BRIDGED, false);
     recording *graph = capture_shift_and_sum(me, own_floats(me, COUNT), own_floats(me, COUNT));
     meet(me);
     if (me->index == 0) {
@@ -147,7 +139,7 @@ static void an_abort_frees_a_replay(rank *me)
 
 static void pageable_memory_works_but_is_not_captured(rank *me)
 {
-    join_on_recorder(me, true);
+    recorder_join(me, BRIDGED, true);
     float *values = own_floats(me, COUNT);
     float *passed = own_floats(me, COUNT);
     CHECK_OK(shift_floats(me, values, passed, COUNT));

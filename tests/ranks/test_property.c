@@ -262,6 +262,36 @@ static void through_host_memory(rank *me)
     call_with_each(me, settings, LENGTH(settings));
 }
 
+static bool goes_in_tiers(const trial *t)
+{
+    return t->op < PREMUL_HOST &&
+           (t->operation == RDL_ALL_REDUCE || t->operation == RDL_ALL_GATHER ||
+            t->operation == RDL_REDUCE_SCATTER);
+}
+
+/* Every combination that can go that way leads a case. Calls of other kinds follow in groups. */
+static void in_tiers(rank *me)
+{
+    static const char *const settings[] = {"algorithm=two_shot",
+                                           "algorithm=two_shot staging=64KiB"};
+    campaign *c = start_campaign(me);
+    uint64_t part = test_number(me) + me->place;
+    for (size_t i = 0; i < LENGTH(settings); i++) {
+        const char *algorithm = "";
+        change_settings(me, settings[i]);
+        c->settings = settings[i];
+        CHECK_OK(rdl_comm_algorithm(me->comm, RDL_ALL_GATHER, 1, RDL_FLOAT32, &algorithm));
+        CHECK_CONTAINS(algorithm, "tiered");
+        for (uint64_t number = (part + i) % 2; number < c->deck_size; number += 2) {
+            trial t = {0};
+            trial_set_combination(&t, c->deck[number]);
+            if (goes_in_tiers(&t))
+                run_case(c, number + 2 * part * c->deck_size);
+        }
+    }
+    free(c);
+}
+
 static void random_calls_covered_everything(rank *me)
 {
     const coverage *covered = &coverage_by_place[me->place];
@@ -319,6 +349,10 @@ static const scenario scenarios[] = {
              8, 16),
      .variant = 2, .one_host = true},
     {SCENARIO(through_host_memory, CPUS, CONCURRENT | ONE_THREAD, 2, 6), .one_host = true},
+    {VARIANT("in_tiers/as_placed", in_tiers, DEVICES, PROCESSES | MIXED, 4, 6, 8, 12),
+     .in_tiers = true},
+    {VARIANT("in_tiers/on_pretended_gpus", in_tiers, CPU | CUDA, PROCESSES | MIXED, 4, 8),
+     .settings = "pretend_gpus=2", .in_tiers = true},
     {SCENARIO(another_order_is_noticed, EVERYWHERE, PROCESSES, 4, 7)},
 };
 

@@ -78,7 +78,10 @@ typedef enum team_work {
     TEAM_COPY,   /* from `from` (root or owner) to `to`, skipping a target that is the source */
     /* All-to-all. `first` and `length` select a range of each block. Block j of a rank starts at
      * j * block_bytes, or in a staged slot at j * staged_stride. In-place ranks are allowed. */
-    TEAM_TRANSPOSE
+    TEAM_TRANSPOSE,
+    /* One rank, without a seat: `length` bytes of a narrow float type at its input become float32
+     * at its output. Both are aligned to their elements, and do not overlap. */
+    TEAM_WIDEN
 } team_work;
 
 /* What a launch is for. All but the first are between GPUs, and peers.h describes them. */

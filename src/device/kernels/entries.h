@@ -26,7 +26,8 @@ enum {
     X(roundel_copy_8, TEAM_COPY, 8, 4)                                                             \
     X(roundel_copy_64, TEAM_COPY, KERNEL_MAX_RANKS, 4)                                             \
     X(roundel_transpose_8, TEAM_TRANSPOSE, 8, 3)                                                   \
-    X(roundel_transpose_64, TEAM_TRANSPOSE, KERNEL_MAX_RANKS, 3)
+    X(roundel_transpose_64, TEAM_TRANSPOSE, KERNEL_MAX_RANKS, 3)                                   \
+    X(roundel_widen, TEAM_WIDEN, 1, 4)
 
 /* X(name, run, capacity, one_shot): one block each, for the launches that wait for other GPUs. */
 #define EACH_PEER_ENTRY(X)                                                                         \

@@ -136,6 +136,17 @@ GPU_INLINE void transpose(const team_args &args, const team_view *views)
     }
 }
 
+GPU_INLINE void widen(const team_args &args, const team_view &view)
+{
+    uint32_t size = element_bytes(args.type);
+#pragma unroll 1
+    for (uint64_t index = first_packet(); index * size < args.length; index += packet_step()) {
+        uint32_t bits = size == 2 ? global<const uint16_t>(view.input)[index]
+                                  : global<const uint8_t>(view.input)[index];
+        global<uint32_t>(view.output)[index] = (uint32_t)widen_scalar(args.type, bits);
+    }
+}
+
 GPU_INLINE verdict judge_table(const team_args &args, table_copy *copy)
 {
     if (fetch_table(args, copy))
@@ -158,6 +169,8 @@ template <team_work Work, int Capacity> GPU_INLINE void run_team(const team_args
         __syncthreads();
         if constexpr (Work == TEAM_TRANSPOSE)
             transpose(args, state.views);
+        else if constexpr (Work == TEAM_WIDEN)
+            widen(args, state.views[0]);
         else
             run_segments<Work, Capacity>(args, state.views, state.how);
     }

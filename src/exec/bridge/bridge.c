@@ -2,21 +2,36 @@
 #include <stdlib.h>
 
 #include "exec/bridge/state.h"
+#include "exec/host/host.h"
 
 /* Long enough that a round's latency is lost in its transfer, and short enough that the first copy
  * in and the last copy out, which nothing overlaps, are a small part of a large call. */
 #define LARGEST_SLOT ((size_t)4 << 20)
 
+static size_t slot_bytes_of(const settings *resolved)
+{
+    size_t staging = (size_t)resolved->staging;
+    return roster_whole_pages(staging < LARGEST_SLOT ? staging : LARGEST_SLOT);
+}
+
+bool bridge_has_tiers(const settings *resolved, const placement *where, settings *within_host)
+{
+    tiers t = tiers_of(resolved, where, slot_bytes_of(resolved));
+    *within_host = *resolved;
+    within_host->staging = (int64_t)t.scratch_bytes;
+    return t.hosts > 0;
+}
+
 /* From the arena, so that ranks on this host and network cards read it in place. */
 rdl_status bridge_pin(bridge *b, size_t bytes)
 {
     void *memory = NULL;
-    uint64_t address = 0;
+    uint64_t on_device = 0;
     bytes = roster_whole_pages(bytes);
     TRY(arena_alloc(bytes, ARENA_HOST, &memory));
-    rdl_status status = DEVICE(b, pin, memory, bytes, &address);
+    rdl_status status = DEVICE(b, pin, memory, bytes, &on_device);
     if (status == RDL_OK)
-        b->areas[b->area_count++] = (pinned_area){memory, address, bytes};
+        b->areas[b->area_count++] = (pinned_area){memory, on_device, bytes};
     else
         (void)arena_free(memory);
     return status;
@@ -40,6 +55,17 @@ static executor_view observe(executor *base)
     view.replay = atomic_load(&b->replaying);
     view.call = view.replay ? 0 : atomic_load_explicit(&b->meeting_call, memory_order_relaxed);
     view.outstanding = view.replay || jobs_first(b, &view.call) || view.call > 0;
+    if (!b->within_host)
+        return view;
+    /* A job is finished before its last step within the host. */
+    executor_view near = b->within_host->ops->observe(b->within_host);
+    view.progress += near.progress;
+    view.blocker = view.blocker >= 0 ? view.blocker : near.blocker;
+    if (!view.outstanding) {
+        view.outstanding = near.outstanding;
+        view.replay = near.replay;
+        view.call = near.call;
+    }
     return view;
 }
 
@@ -49,6 +75,8 @@ static void unblock(executor *base)
     bell_ring(&b->worker_bell);
     if (b->host->ops->unblock)
         b->host->ops->unblock(b->host);
+    if (b->within_host)
+        b->within_host->ops->unblock(b->within_host);
 }
 
 static rdl_status synchronize(executor *base)
@@ -59,6 +87,8 @@ static rdl_status synchronize(executor *base)
 static const char *algorithm_name(const executor *base, const call *c)
 {
     const bridge *b = (const bridge *)base;
+    if (tiers_rounds(&b->tiers, c) > 0)
+        return "tiered";
     size_t most = rounds_stretch(c, base->roster->size, b->slot_bytes);
     call round = *c;
     round.count = c->count < most ? c->count : most;
@@ -74,6 +104,8 @@ static bool try_release(void *owner, int64_t since)
         (void)DEVICE(b, unpin, b->areas[i].base);
         (void)arena_free(b->areas[i].base);
     }
+    if (b->scratch)
+        (void)DEVICE(b, free, (void *)(uintptr_t)b->scratch);
     if (b->area_count > 0)
         gate_unlock();
     order_free(&b->order);
@@ -120,22 +152,31 @@ static rdl_status equip(bridge *b)
     TRY(bridge_pin(b, control_bytes + SLOTS * b->slot_bytes));
     b->control = (control *)(void *)b->areas[0].base;
     b->slots = b->areas[0].base + control_bytes;
+    void *scratch = NULL;
+    TRY(b->within_host ? DEVICE(b, alloc, b->tiers.scratch_bytes, &scratch) : RDL_OK);
+    b->scratch = (uintptr_t)scratch;
     gate_add(&b->at_gate);
     return worker_start(b);
 }
 
 rdl_status bridge_executor_create(roster *r, const settings *resolved, rdl_device *device,
-                                  executor *host, executor **created)
+                                  executor *host, executor *within_host, executor **created)
 {
+    const reduce_unit *unit = NULL;
+    TRY(host_vector_unit(resolved, &unit));
     bridge *b = malloc(sizeof *b);
     if (!b)
         return error_no_memory("a communicator");
-    size_t staging = (size_t)resolved->staging;
+    size_t slot_bytes = slot_bytes_of(resolved);
     *b = (bridge){
         .base = {.ops = &ops, .roster = r},
         .host = host,
         .device = device,
-        .slot_bytes = roster_whole_pages(staging < LARGEST_SLOT ? staging : LARGEST_SLOT),
+        .slot_bytes = slot_bytes,
+        .tiers = within_host ? tiers_of(resolved, &r->placement, slot_bytes) : (tiers){0},
+        .within_host = within_host,
+        .unit = unit,
+        .max_blocks = (uint16_t)resolved->max_blocks,
         .key = r->key,
         .lock = PTHREAD_MUTEX_INITIALIZER,
         .pending_end = &b->pending,

@@ -53,6 +53,9 @@ static rdl_status prepare_collective(bridge *b, passage *p, job **made)
     const call *c = &p->collective->call;
     p->cut = rounds_of(c, r->rank, r->size, b->slot_bytes);
     p->pageable = touches_pageable(b, &p->cut, true) || touches_pageable(b, &p->cut, false);
+    uint64_t in_tiers = tiers_rounds(&b->tiers, c);
+    p->tiered = in_tiers > 0;
+    p->cut.count = p->tiered ? in_tiers : p->cut.count;
     if (!(*made = job_for_collective(p->collective, r->size)))
         return error_no_memory("a call");
     return c->scalar_address ? fetch_scalar(b, &(*made)->call) : RDL_OK;
@@ -130,9 +133,25 @@ static rdl_status copy_messages(bridge *b, bool inward)
     return RDL_OK;
 }
 
-rdl_status copies_enqueue(bridge *b, uint64_t round, bool inward)
+rdl_status copies_may_start(bridge *b, bool *ready)
+{
+    *ready = true;
+    if (!b->passage.pageable)
+        return RDL_OK;
+    TRY(order_drained(&b->order, b->order.stream, ready));
+    return roster_error(b->base.roster);
+}
+
+rdl_status copies_enqueue(bridge *b, uint64_t round, bool inward, advance *result)
 {
     const passage *p = &b->passage;
+    bool ready = false;
+    if (p->tiered)
+        return tier_enqueue(b, round, inward, result);
+    TRY(copies_may_start(b, &ready));
+    if (!ready)
+        return RDL_OK;
+    *result = ADVANCE_DONE;
     if (!p->collective)
         return copy_messages(b, inward);
     uint64_t slot = bridge_address(b, bridge_slot(b, round));

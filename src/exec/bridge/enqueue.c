@@ -39,21 +39,13 @@ static rdl_status make_job(bridge *b)
     return RDL_OK;
 }
 
-static rdl_status try_copies(bridge *b, uint64_t round, bool inward, bool *copied)
-{
-    *copied = true;
-    if (b->passage.pageable) {
-        TRY(order_drained(&b->order, b->order.stream, copied));
-        TRY(roster_error(b->base.roster));
-    }
-    return *copied ? copies_enqueue(b, round, inward) : RDL_OK;
-}
-
 static rdl_status fill_slot(bridge *b, bool *moved)
 {
     passage *p = &b->passage;
-    TRY(try_copies(b, p->raised, true, moved));
-    if (!*moved)
+    advance result = ADVANCE_BLOCKED;
+    TRY(copies_enqueue(b, p->raised, true, &result));
+    *moved = result != ADVANCE_BLOCKED;
+    if (result != ADVANCE_DONE)
         return RDL_OK;
     const slot_flags *flags = &b->control->flags[p->raised % SLOTS];
     device_signal raise[] = {{DEVICE_WRITE_32, bridge_address(b, &flags->released.value), 0},
@@ -96,9 +88,11 @@ static rdl_status empty_slot(bridge *b, bool *moved)
                               RELEASED | KERNEL_FLAG_ABORTED};
         TRY(DEVICE(b, signal, &wait, 1, b->order.stream));
     }
-    TRY(try_copies(b, p->emptied, false, moved));
-    p->waits = !*moved;
-    p->emptied += *moved;
+    advance result = ADVANCE_BLOCKED;
+    TRY(copies_enqueue(b, p->emptied, false, &result));
+    *moved = result != ADVANCE_BLOCKED;
+    p->waits = result != ADVANCE_DONE;
+    p->emptied += result == ADVANCE_DONE;
     return RDL_OK;
 }
 

@@ -4,6 +4,7 @@
 
 #include "exec/bridge/bridge.h"
 #include "exec/bridge/rounds.h"
+#include "exec/bridge/tiers.h"
 #include "exec/device/gate.h"
 #include "exec/device/linger.h"
 #include "exec/device/order.h"
@@ -57,6 +58,8 @@ typedef struct passage {
     uint64_t emptied;
     bool waits; /* the wait for round `emptied` is enqueued */
     bool pageable;
+    bool tiered;
+    bool in_step; /* a side of a round in tiers has got as far as its step */
 } passage;
 
 typedef struct bridge {
@@ -71,6 +74,16 @@ typedef struct bridge {
 
     stream_order order;
     passage passage;
+
+    /* See tiers.h. */
+    tiers tiers;
+    executor *within_host;
+    const reduce_unit *unit;
+    uint64_t scratch;
+    uint16_t max_blocks;
+    task step; /* the latest call of `within_host` */
+    batch step_batch;
+    uint64_t steps;
 
     /* See mates.c. */
     uint64_t key;
@@ -135,7 +148,13 @@ bool bridge_poll(executor *base);
 
 /* Makes the passage's job, and finds out what kind of memory it uses. */
 rdl_status copies_prepare(bridge *b, job **made);
-rdl_status copies_enqueue(bridge *b, uint64_t round, bool inward);
+/* Whether a copy with the caller's buffers would return without waiting for the stream. */
+rdl_status copies_may_start(bridge *b, bool *ready);
+/* Enqueues one side of a round, or as much of it as it can. `result` starts as ADVANCE_BLOCKED. */
+rdl_status copies_enqueue(bridge *b, uint64_t round, bool inward, advance *result);
+
+/* tier_stream.c: the same for a round in tiers. */
+rdl_status tier_enqueue(bridge *b, uint64_t round, bool inward, advance *result);
 
 /* mates.c */
 

@@ -91,19 +91,58 @@ static rdl_status agree_on_rounds(bridge *b, const job *j, uint64_t *count)
     return RDL_OK;
 }
 
+/* Divides and rounds the rank's piece, which the rail has reduced. */
+static void finish_piece(const bridge *b, const call *c, const tier_round *r, const char *partial,
+                         char *piece)
+{
+    b->unit->run(&(reduce_job){.type = c->type,
+                               .op = c->op,
+                               .ranks = b->base.roster->size,
+                               .source_count = 1,
+                               .sources = &(reduce_source){partial, .partial = true},
+                               .count = r->length,
+                               .result = piece});
+}
+
+static rdl_status run_on_rail(bridge *b, const job *j, uint64_t round)
+{
+    const call *c = &j->call;
+    tier_round r = tiers_round(&b->tiers, c, round);
+    int seats = b->tiers.seats;
+    size_t host = (size_t)(b->base.roster->rank / seats);
+    char *partials = bridge_slot(b, round);
+    char *partial = partials + host * r.partial_piece_bytes;
+    char *pieces = partials + r.elements_in_slot;
+    char *piece = pieces + host * r.piece_bytes;
+    if (r.reduces)
+        TRY(run_on_host(b, j,
+                        (call){RDL_REDUCE_SCATTER, r.partial_type, r.partial_op, .count = r.length,
+                               .send = partials, .recv = partial, .rail_stride = seats}));
+    if (r.partial_type != c->type || r.partial_op != c->op)
+        finish_piece(b, c, &r, partial, piece);
+    if (!r.gathers)
+        return RDL_OK;
+    return run_on_host(b, j,
+                       (call){RDL_ALL_GATHER, c->type, .count = r.length, .send = piece,
+                              .recv = pieces, .rail_stride = seats});
+}
+
 /* Leaves the stream's last round unreleased. Any rounds after that one are empty for this rank. */
 static rdl_status run_collective(bridge *b, const job *j, uint64_t *last)
 {
     const roster *r = b->base.roster;
     rounds cut = rounds_of(&j->call, r->rank, r->size, b->slot_bytes);
-    uint64_t count = cut.count;
+    uint64_t in_tiers = tiers_rounds(&b->tiers, &j->call);
+    uint64_t count = in_tiers ? in_tiers : cut.count;
+    *last = count - 1;
     if (j->call.kind == RDL_ALL_TO_ALL_V)
         TRY(agree_on_rounds(b, j, &count));
-    *last = cut.count - 1;
     for (uint64_t round = 0; round < count; round++) {
         if (round > 0 && round <= *last && !await_ticket(b, round))
             return error_set(RDL_ABORTED, "the communicator was destroyed during a call");
-        TRY(run_on_host(b, j, rounds_host_call(&cut, round, bridge_slot(b, round), b->tables)));
+        TRY(in_tiers ? run_on_rail(b, j, round)
+                     : run_on_host(
+                           b, j, rounds_host_call(&cut, round, bridge_slot(b, round), b->tables)));
         if (round < *last)
             release(b, round);
     }

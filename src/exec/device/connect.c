@@ -25,7 +25,7 @@ static rdl_status give_up_on(device_executor *x, int leader)
                        error_set(RDL_TIMEOUT,
                                  "timed out after %s in start-up: rank %d has not connected "
                                  "its device",
-                                 waited, leader));
+                                 waited, rank_in_job(x, leader)));
 }
 
 rdl_status await_start_up(device_executor *x, int leader, const _Atomic uint32_t *word,
@@ -58,8 +58,9 @@ static bool map_follower(device_executor *x, int rank)
         page->staging_view = workspace_staging(x, workspace);
         return true;
     }
-    log_line(x->log, LOG_WARN, x->rank,
-             "rank %d cannot share its device memory, so its data goes through the host (%s)", rank,
+    log_line(x->log, LOG_WARN, x->base.roster->rank,
+             "rank %d cannot share its device memory, so its data goes through the host (%s)",
+             rank_in_job(x, rank),
              page->has_workspace ? rdl_last_error() : "the driver will not export it");
     return false;
 }

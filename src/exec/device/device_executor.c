@@ -54,9 +54,9 @@ rdl_status workspace_ensure(device_executor *x)
 
 static void find_site(device_executor *x, const roster *r)
 {
-    for (int rank = 0; rank < r->size; rank++) {
+    for (int rank = 0; rank < x->size; rank++) {
         x->everyone |= rank_bit(rank);
-        if (roster_is_local(r, rank))
+        if (roster_is_local(r, rank_in_job(x, rank)))
             x->in_process |= rank_bit(rank);
     }
     x->in_site = x->in_process & x->gpus.ranks_on[x->gpus.gpu_of[x->rank]];
@@ -121,12 +121,14 @@ rdl_status device_executor_create(roster *r, const settings *resolved, rdl_devic
     device_executor *x = aligned_alloc(alignof(device_executor), sizeof *x);
     if (!x)
         return error_no_memory("a communicator");
-    layout l = layout_of(resolved, r->size);
+    int seat = roster_seat(r, r->rank);
+    layout l = layout_of(resolved, r->placement.most_on_a_host);
     *x = (device_executor){
         .base = {.ops = &ops, .roster = r},
         .device = device,
-        .rank = r->rank,
-        .size = r->size,
+        .origin = r->rank - seat,
+        .rank = seat,
+        .size = r->placement.most_on_a_host,
         .max_blocks = (uint16_t)resolved->max_blocks,
         .timeout = resolved->timeout,
         .log = (log_level)resolved->log,

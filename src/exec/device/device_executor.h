@@ -1,4 +1,7 @@
-/* The executor for a device: it puts calls on streams, and a leader's kernel does the work. */
+/* The executor for a device: it puts calls on streams, and a leader's kernel does the work.
+ *
+ * It serves the ranks of one host. In a job with several hosts, these must be consecutive, and it
+ * takes only parts of noted collectives, whose marks count up by one. */
 #ifndef ROUNDEL_EXEC_DEVICE_DEVICE_EXECUTOR_H
 #define ROUNDEL_EXEC_DEVICE_DEVICE_EXECUTOR_H
 

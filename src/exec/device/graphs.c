@@ -25,12 +25,12 @@ void graphs_judge_stall(device_executor *x)
     roster *r = x->base.roster;
     if (atomic_load(&x->graphs.stalled_looks) < STALLED_LOOKS_BEFORE_FAILING)
         return;
-    if (roster_state(r, x->rank) != MEMBER_PRESENT)
+    if (roster_state(r, r->rank) != MEMBER_PRESENT)
         (void)roster_fail(r, error_set(RDL_PEER_LOST,
                                        "rank %d replayed a graph after it destroyed the "
                                        "communicator",
-                                       x->rank));
-    for (int rank = 0; rank < x->size; rank++)
+                                       r->rank));
+    for (int rank = 0; rank < r->size; rank++)
         if (roster_state(r, rank) != MEMBER_PRESENT)
             (void)roster_fail_lost(r, rank);
 }

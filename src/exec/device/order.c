@@ -55,7 +55,8 @@ bool order_admit(stream_order *o, roster *r, task *first)
     task **tail = &o->tasks;
     for (task *t = first, *next = NULL; t; t = next) {
         next = t->next;
-        t->stub = journal_begin(r, &t->call, &t->mark);
+        if (t->mark.number == 0)
+            t->stub = journal_begin(r, &t->call, &t->mark);
         if (call_is_empty(&t->call)) {
             ledger_end(r->ledger, t->stub);
             task_finish(t, RDL_OK);

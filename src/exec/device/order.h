@@ -15,6 +15,13 @@
 /* Calls one of the operations of `x`'s device. */
 #define DEVICE(x, operation, ...) (x)->device->ops->operation((x)->device, __VA_ARGS__)
 
+/* How far one call of poll() got with a piece of work. */
+typedef enum advance {
+    ADVANCE_BLOCKED,
+    ADVANCE_MOVED,
+    ADVANCE_DONE
+} advance;
+
 typedef struct stream_order {
     rdl_device *device;
     bell *on_capture; /* rung when a graph takes hold */
@@ -47,7 +54,7 @@ void order_free(stream_order *o);
 
 rdl_status order_ensure_own_stream(stream_order *o);
 
-/* Notes the calls in the journal, and finishes the empty ones. Returns whether any are left. */
+/* Notes the calls that have no mark, and finishes the empty ones. Returns whether any are left. */
 bool order_admit(stream_order *o, roster *r, task *first);
 
 /* Before a batch's work. `shared` says that other threads may enqueue some of it. */

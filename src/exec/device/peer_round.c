@@ -28,7 +28,7 @@ rdl_status peers_check_stream(const device_executor *x, rdl_stream stream)
             return error_set(RDL_INVALID_USAGE,
                              "with pretend_gpus, ranks %d and %d need a stream each, as their "
                              "kernels wait for each other",
-                             first_rank(x->in_site), (int)rank);
+                             rank_in_job(x, first_rank(x->in_site)), rank_in_job(x, rank));
     }
     return RDL_OK;
 }

@@ -57,8 +57,8 @@ static rdl_status reach_gpus(device_executor *x, device_link *slowest)
     FOR_EACH_RANK (rank, x->everyone & ~x->gpus.ranks_on[x->gpus.gpu_of[x->rank]]) {
         device_link link = DEVICE_LINK_BUS;
         if (DEVICE(x, reach_peer, identity_of(x, rank)->device, x->in_process >> rank & 1, &link))
-            return error_set(RDL_UNSUPPORTED, "it cannot reach the GPU of rank %d: %s", (int)rank,
-                             rdl_last_error());
+            return error_set(RDL_UNSUPPORTED, "it cannot reach the GPU of rank %d: %s",
+                             rank_in_job(x, rank), rdl_last_error());
         *slowest = link < *slowest ? link : *slowest;
     }
     return RDL_OK;
@@ -69,7 +69,8 @@ static rdl_status map_workspace(device_executor *x, int rank, peer_directory *di
     rank_page *page = &x->pages[rank];
     uint64_t workspace = page->workspace_address;
     if (!(x->in_process & rank_bit(rank))) {
-        REQUIRE(page->has_workspace, "the driver will not export the memory of rank %d", rank);
+        REQUIRE(page->has_workspace, "the driver will not export the memory of rank %d",
+                rank_in_job(x, rank));
         TRY(imports_open_workspace(x, rank, &workspace));
     }
     atomic_store(view_of(x, (int)directory->gpu, rank, WORKSPACE_VIEW), workspace);
@@ -104,8 +105,8 @@ static rdl_status map_peers(device_executor *x)
     TRY(roster_error(x->base.roster));
     TRY(reach_gpus(x, &slowest));
     page->share_blocks = blocks_for[slowest];
-    log_line(x->log, LOG_INFO, x->rank, "it leads one of %d GPUs, which are joined by %s",
-             x->gpus.count, link_names[slowest]);
+    log_line(x->log, LOG_INFO, x->base.roster->rank,
+             "it leads one of %d GPUs, which are joined by %s", x->gpus.count, link_names[slowest]);
     peer_hub *hub = calloc(1, sizeof *hub);
     rdl_status status = hub ? furnish_hub(x, hub) : error_no_memory("a communicator");
     free(hub);
@@ -137,7 +138,8 @@ rdl_status peers_connect(device_executor *x)
     static const char *const consequence = "data between GPUs goes through host memory";
     int troubled = -1;
     if (x->peers.wanted && !x->peers.possible && x->rank == 0)
-        log_line(x->log, LOG_WARN, 0, "%s, as there are more than %d", consequence, PEER_MAX_GPUS);
+        log_line(x->log, LOG_WARN, x->origin, "%s, as there are more than %d", consequence,
+                 PEER_MAX_GPUS);
     if (!x->peers.possible)
         return RDL_OK;
     TRY(take_step(x, map_peers, 1, &troubled));
@@ -148,9 +150,9 @@ rdl_status peers_connect(device_executor *x)
         return RDL_OK;
     atomic_store(&x->pages[x->rank].holds_peers, false);
     if (x->rank == 0)
-        log_line(x->log, LOG_WARN, 0,
+        log_line(x->log, LOG_WARN, x->origin,
                  "%s, because of rank %d: %s (peer_access=off skips the attempt)", consequence,
-                 troubled, x->pages[troubled].trouble);
+                 rank_in_job(x, troubled), x->pages[troubled].trouble);
     return RDL_OK;
 }
 
@@ -166,10 +168,12 @@ rdl_status peers_check_presence(device_executor *x, uint64_t number)
     if (x->order.state.capture)
         atomic_store(&page->may_replay, true);
     atomic_store(&page->decided, number);
-    FOR_EACH_RANK (rank, x->gpus.leaders)
+    FOR_EACH_RANK (leader, x->gpus.leaders) {
+        int rank = rank_in_job(x, leader);
         if (atomic_load(&r->members[rank]->state) != MEMBER_PRESENT &&
-            (!x->order.state.capture || journal_calls(r, (int)rank) < number))
-            return journal_fail_lost(r, (int)rank);
+            (!x->order.state.capture || journal_calls(r, rank) < r->mark.number))
+            return journal_fail_lost(r, rank);
+    }
     return RDL_OK;
 }
 
@@ -182,7 +186,7 @@ static bool may_still_write(device_executor *x, uint64_t leader)
     if (in_step || !atomic_load(&page->holds_peers))
         return false;
     (void)roster_find_dead(r);
-    member_state state = roster_state(r, (int)leader);
+    member_state state = roster_state(r, rank_in_job(x, leader));
     return state == MEMBER_PRESENT ||
            (state == MEMBER_LEFT && !process_facts_of(identity_of(x, leader)->pid).gone);
 }

@@ -59,6 +59,7 @@ typedef enum stage {
 typedef struct device_executor {
     executor base;
     rdl_device *device;
+    int origin; /* the job's number for this host's first rank, which is rank 0 in this folder */
     int rank;
     int size;
     int leader; /* rank 0, or with peers the first rank on this GPU */
@@ -92,6 +93,7 @@ typedef struct device_executor {
     stream_order order;
     stage stage; /* of the batch that is being enqueued */
     task *current;
+    uint64_t last_number; /* of the latest collective that it was given */
 
     team_state team;
     message_state messages;
@@ -109,6 +111,12 @@ typedef struct device_executor {
     gate_member at_gate;
     remains remains;
 } device_executor;
+
+/* What the roster and messages to users call a rank. */
+static inline int rank_in_job(const device_executor *x, uint64_t rank)
+{
+    return x->origin + (int)rank;
+}
 
 static inline uint64_t rank_bit(int rank)
 {

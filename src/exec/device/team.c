@@ -79,7 +79,7 @@ static rdl_status collect_parts(device_executor *x, const task *t)
     FOR_EACH_RANK (rank, x->in_site) {
         const part *p = &site_rank(x, rank)->team.part;
         if (p->task->mark.signature != t->mark.signature)
-            return journal_fail_mismatch(x->base.roster, (int)rank);
+            return journal_fail_mismatch(x->base.roster, rank_in_job(x, rank));
         if (site_rank(x, rank)->order.state.capture != x->order.state.capture)
             return error_set(RDL_UNSUPPORTED,
                              "ranks of one process on one device must be captured into one graph");

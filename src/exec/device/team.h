@@ -4,16 +4,9 @@
 #define ROUNDEL_EXEC_DEVICE_TEAM_H
 
 #include "exec/device/geometry.h"
-#include "exec/executor.h"
+#include "exec/device/order.h"
 
 struct device_executor;
-
-/* How far one call of poll() got with a piece of work. */
-typedef enum advance {
-    ADVANCE_BLOCKED,
-    ADVANCE_MOVED,
-    ADVANCE_DONE
-} advance;
 
 typedef struct site {
     /* The number of meetings so far, above the count of ranks that have come to the next. */

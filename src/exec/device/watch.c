@@ -60,14 +60,18 @@ static int first_absent(const team_table *table, uint64_t followers)
     return -1;
 }
 
-/* The first call that some rank has not made, or else the first that is not complete. */
+/* The first call that some rank has not made, or else the first that is not complete. Across hosts
+ * the kernels count parts of calls, and the latest call stands for all that are pending. */
 static uint64_t awaited_call(const device_executor *x)
 {
+    const roster *r = x->base.roster;
     uint64_t made = UINT64_MAX;
-    for (int rank = 0; rank < x->size; rank++) {
-        uint64_t calls = journal_calls(x->base.roster, rank);
+    FOR_EACH_RANK (rank, x->everyone) {
+        uint64_t calls = journal_calls(r, rank_in_job(x, rank));
         made = calls < made ? calls : made;
     }
+    if (x->size < r->size)
+        return made < journal_calls(r, r->rank) ? made + 1 : made;
     return made < relaxed(&x->team_call) ? made + 1 : READ(x->table->completed) + 1;
 }
 
@@ -125,7 +129,7 @@ executor_view watch_observe(executor *base)
     device_executor *x = (device_executor *)base;
     uint32_t stray = READ(x->table->stray);
     if (stray)
-        (void)journal_fail_mismatch(base->roster, (int)stray - 1);
+        (void)journal_fail_mismatch(base->roster, rank_in_job(x, stray - 1));
     watch_settle_ends(x);
     uint64_t batches = relaxed(&x->batches);
     executor_view view = {
@@ -138,7 +142,7 @@ executor_view watch_observe(executor *base)
         int absent = first_absent(x->table, x->followers);
         int blocker = absent >= 0 ? absent : x->leader;
         view.call = awaited_call(x);
-        view.blocker = blocker == x->rank ? -1 : blocker;
+        view.blocker = blocker == x->rank ? -1 : rank_in_job(x, blocker);
     } else if (exchange_is_pending(x)) {
         view.blocker = blocker_of_exchange(x);
     } else if (atomic_load(&x->graphs.busy)) {
@@ -148,6 +152,7 @@ executor_view watch_observe(executor *base)
         view.outstanding = batches % 2 == 1;
         view.progress += batches + relaxed(&x->waiting_call);
         view.call = relaxed(&x->waiting_call);
+        view.call = view.call && x->size < base->roster->size ? awaited_call(x) : view.call;
         view.blocker = atomic_load_explicit(&x->local_blocker, memory_order_relaxed);
     }
     return view;
@@ -161,7 +166,7 @@ static void await_running_kernel(device_executor *x, const team_table *table, in
         LEAST_GRACE + (int64_t)relaxed(&x->most_bytes) / BYTES_A_NANOSECOND * 2 * x->size;
     for (; !READ(table->seats[x->rank].flag.aborted); clock_sleep(MILLISECOND)) {
         uint64_t conduct = __atomic_load_n(&table->conduct, __ATOMIC_SEQ_CST);
-        bool dead = roster_state(x->base.roster, leader) == MEMBER_DEAD;
+        bool dead = roster_state(x->base.roster, rank_in_job(x, leader)) == MEMBER_DEAD;
         bool may_run = conduct == TEAM_WORKING ||
                        (conduct == TEAM_UNTOLD && followers && first_absent(table, followers) < 0);
         int64_t limit = conduct == TEAM_WORKING && !dead ? MOST_GRACE : grace;

@@ -123,7 +123,7 @@ static inline void take(host *h, const call *c, const exchange *e, int rank)
 bool brief_run(host *h, task *t)
 {
     const call *c = &t->call;
-    int rank = h->cursor.shape.rank;
+    int rank = h->rank;
     if (call_is_message(c) || c->recv_offsets || h->choice.hosts > 1)
         return false;
     exchange e = exchange_of(c, rank, h->choice.size);

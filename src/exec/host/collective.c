@@ -53,8 +53,11 @@ static void begin(host *h, task *t)
     cursor *at = &h->cursor;
     const call *c = &t->call;
     const reduce_type_info *type = &reduce_types[c->type];
-    at->algorithm = algorithm_choose(&h->choice, c);
+    at->shape.context = c->rail_stride ? &h->rail_choice : &h->choice;
     at->shape.call = c;
+    at->shape.rank = c->rail_stride ? h->rank / c->rail_stride : h->rank;
+    at->shape.size = at->shape.context->size;
+    at->algorithm = algorithm_choose(at->shape.context, c);
     algorithm_begin(at->algorithm, &at->shape);
     at->number = 0;
     at->phase = PHASE_PLAN;
@@ -143,7 +146,7 @@ static outcome store_sources(host *h, task *t)
     for (; at->index < s->source_count; at->index++) {
         const transfer *from = &s->sources[at->index];
         piece p = piece_of(h, from->span);
-        if (from->peer == at->shape.rank) {
+        if (from->peer == h->rank) {
             char *to = piece_of(h, s->result).data;
             if (to != p.data)
                 host_copy(h, to, p.data, p.bytes, at->streaming);
@@ -212,7 +215,7 @@ static bool open_operands(host *h, const call *c)
         piece p = piece_of(h, from->span);
         reduce_source *operand = &h->operands[i];
         *operand = (reduce_source){p.data, c->scalar, from->span.buffer == SPAN_PARTIAL};
-        if (from->peer == h->cursor.shape.rank)
+        if (from->peer == h->rank)
             continue;
         if (h->peers[from->peer].is_far) {
             const stream *arrived = &h->peers[from->peer].far[0]->stream;
@@ -255,7 +258,7 @@ static outcome reduce_sources(host *h, task *t)
     for (; at->index < s->source_count; at->index++) {
         const transfer *from = &s->sources[at->index];
         link_mailbox *m = NULL;
-        if (from->peer == at->shape.rank)
+        if (from->peer == h->rank)
             continue;
         outcome arrival = h->peers[from->peer].is_far ? receive_far(h, t, from, NULL)
                                                       : await_source(h, t, from, &m);
@@ -274,7 +277,7 @@ static outcome reduce_sources(host *h, task *t)
         peer *p = &h->peers[s->sources[i].peer];
         if (p->is_far)
             stream_release(&p->far[0]->stream);
-        else if (s->sources[i].peer != at->shape.rank)
+        else if (s->sources[i].peer != h->rank)
             link_release(&p->collective, s->sources_paired);
     }
     return TASK_DONE;
@@ -349,13 +352,26 @@ static outcome recall_loans(host *h, task *t)
     return h->unflushed ? far_flush_collectives(h, t) : TASK_DONE;
 }
 
-static bool plan_step(cursor *at)
+static void number_as_in_job(const host *h, transfer *transfers, int count, int stride)
 {
+    for (int i = 0; i < count; i++)
+        transfers[i].peer = transfers[i].peer * stride + h->seat;
+}
+
+static bool plan_step(host *h)
+{
+    cursor *at = &h->cursor;
+    int stride = at->shape.call->rail_stride;
     at->step = (step){.sources = at->step.sources, .sends = at->step.sends};
     at->index = 0;
     at->shared_place = 0;
     at->packed = false;
-    return at->algorithm->step(&at->shape, at->number++, &at->step);
+    bool planned = at->algorithm->step(&at->shape, at->number++, &at->step);
+    if (stride) {
+        number_as_in_job(h, at->step.sources, at->step.source_count, stride);
+        number_as_in_job(h, at->step.sends, at->step.send_count, stride);
+    }
+    return planned;
 }
 
 outcome collective_advance(host *h, task *t)
@@ -366,7 +382,7 @@ outcome collective_advance(host *h, task *t)
     if (h->unflushed && far_flush_collectives(h, t) == TASK_FAILED)
         return TASK_FAILED;
     while (at->phase != PHASE_RECALL) {
-        if (at->phase == PHASE_PLAN && !plan_step(at)) {
+        if (at->phase == PHASE_PLAN && !plan_step(h)) {
             at->number = 0;
             if (algorithm_next_slice(&at->shape))
                 return TASK_PAUSED;

@@ -195,7 +195,7 @@ rdl_status host_executor_create(roster *r, const settings *resolved, network_lan
         .seats = seats,
         .lane = lane,
         .awaited_socket = -1,
-        .cursor.shape = {.context = &h->choice, .rank = r->rank, .size = r->size},
+        .rank = r->rank,
         .blocked_peer = -1,
         .lock = PTHREAD_MUTEX_INITIALIZER,
     };
@@ -203,6 +203,9 @@ rdl_status host_executor_create(roster *r, const settings *resolved, network_lan
         destroy(&h->base);
         return error_no_memory("a communicator");
     }
+    h->rail_choice = h->choice;
+    h->rail_choice.size = r->placement.hosts;
+    h->rail_choice.host_of = NULL;
     for (int rank = 0; rank < r->size; rank++)
         if (rank != r->rank)
             open_links(h, rank);

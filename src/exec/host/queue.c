@@ -126,8 +126,7 @@ static bool are_few(const host *h, const task *first)
 {
     int count = 0;
     for (const task *t = first; t; t = t->next)
-        if (++count > FEW_TASKS ||
-            (call_is_message(&t->call) && t->call.root == h->cursor.shape.rank))
+        if (++count > FEW_TASKS || (call_is_message(&t->call) && t->call.root == h->rank))
             return false;
     return true;
 }

@@ -74,12 +74,14 @@ typedef struct host {
     executor base;
     const reduce_unit *unit;
     algorithm_context choice;
+    algorithm_context rail_choice; /* for calls among one rank of each host */
     size_t slot;
     size_t streaming_bytes; /* a call that touches more than this would only flush the cache */
     char *shared;
     peer *peers;
     reader *readers; /* by seat */
-    int seat;        /* among the ranks of this host */
+    int rank;
+    int seat; /* among the ranks of this host */
     int seats;
     bool all_local;
     bool borrowing;

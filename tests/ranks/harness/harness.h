@@ -69,6 +69,7 @@ typedef struct scenario {
     bool fails;           /* the communicator ends with an error */
     bool logs;            /* standard error goes to logged() */
     bool one_host;        /* left out over a network */
+    bool in_tiers;        /* only on several hosts, each with the same consecutive ranks */
     bool unsanitized;     /* skipped under sanitizers, which distort or slow what it looks at */
 } scenario;
 

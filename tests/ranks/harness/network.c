@@ -45,6 +45,22 @@ bool network_is_used(void)
     return used;
 }
 
+int network_seats(void)
+{
+    return placement ? (int)strspn(placement, "0") : 0;
+}
+
+bool network_has_rows(int size)
+{
+    int seats = network_seats();
+    if (seats < 2 || size <= seats || size % seats != 0 || (size_t)size > strlen(placement))
+        return false;
+    for (int index = 0; index < size; index++)
+        if (placement[index] - '0' != index / seats)
+            return false;
+    return true;
+}
+
 static bool is_refused(void)
 {
     rdl_comm *pair[2];

@@ -11,6 +11,12 @@ bool network_choose(const char *settings, const char *hosts);
 
 bool network_is_used(void);
 
+/* How many ranks in a row the first host has, or 0 without hosts. */
+int network_seats(void);
+
+/* Whether a job of this size has two or more hosts, each with such a row of two or more. */
+bool network_has_rows(int size);
+
 /* False only if the library says that this build or machine lacks what the settings ask for. */
 bool network_is_supported(void);
 

@@ -7,13 +7,15 @@
 
 enum {
     MOST_NODES = 1024,
-    MOST_SIGNALS = 2
+    MOST_SIGNALS = MOST_RANKS,
+    MOST_HOLDS = 2
 };
 
 typedef struct node {
     enum {
         COPY,
         SIGNAL,
+        LAUNCH,
         RECORD,
         WAIT
     } kind;
@@ -21,12 +23,16 @@ typedef struct node {
     size_t count;
     device_signal signals[MOST_SIGNALS];
     device_event *event;
+    team_args *args;
 } node;
 
 struct recording {
     uint64_t id;
-    void (*release)(void *);
-    void *held;
+    struct hold {
+        void (*release)(void *);
+        void *held;
+    } holds[MOST_HOLDS];
+    int hold_count;
     int count;
     node nodes[MOST_NODES];
 };
@@ -66,6 +72,16 @@ static rdl_status send_signals(rdl_device *device, const device_signal *signals,
     return add(n);
 }
 
+static rdl_status launch_team(rdl_device *device, const team_args *args, rdl_stream stream)
+{
+    if (!open_recording)
+        return real->ops->launch_team(device, args, stream);
+    node n = {LAUNCH, .args = malloc(sizeof *args)};
+    CHECK(n.args);
+    *n.args = *args;
+    return add(n);
+}
+
 /* Within a capture, an ordinary event only orders nodes, and these are in one line. */
 static rdl_status event_record(rdl_device *device, device_event *event, rdl_stream stream)
 {
@@ -88,9 +104,8 @@ static rdl_status graph_hold(rdl_device *device, void (*release)(void *), void *
                              rdl_stream stream)
 {
     (void)device, (void)stream;
-    CHECK(!open_recording->release);
-    open_recording->release = release;
-    open_recording->held = held;
+    CHECK(open_recording->hold_count < MOST_HOLDS);
+    open_recording->holds[open_recording->hold_count++] = (struct hold){release, held};
     return RDL_OK;
 }
 
@@ -100,7 +115,7 @@ static void locate_as_pageable(rdl_device *device, const void *pointer, device_p
     *where = (device_pointer){DEVICE_MEMORY_PAGEABLE, .address = (uintptr_t)pointer};
 }
 
-rdl_device *recorder_device(rdl_device *cpu, bool pageable)
+static rdl_device *recorder_device(rdl_device *cpu, bool pageable)
 {
     static device_ops ops;
     static rdl_device device;
@@ -109,6 +124,7 @@ rdl_device *recorder_device(rdl_device *cpu, bool pageable)
     ops.stream_state = stream_state;
     ops.copy = copy;
     ops.signal = send_signals;
+    ops.launch_team = launch_team;
     ops.event_record = event_record;
     ops.graph_record = graph_record;
     ops.graph_wait = graph_wait;
@@ -118,6 +134,14 @@ rdl_device *recorder_device(rdl_device *cpu, bool pageable)
     device = *cpu;
     device.ops = &ops;
     return &device;
+}
+
+void recorder_join(rank *me, const char *settings, bool pageable)
+{
+    rank view = *me;
+    view.device = recorder_device(me->device, pageable);
+    CHECK_OK(join_as(&view, me->size, me->index, settings));
+    me->comm = view.comm;
 }
 
 void recorder_begin(void)
@@ -142,6 +166,8 @@ void recording_replay(const recording *r, rdl_stream stream)
             CHECK_OK(real->ops->copy(real, n->to, n->from, n->count, stream));
         else if (n->kind == SIGNAL)
             CHECK_OK(real->ops->signal(real, n->signals, (int)n->count, stream));
+        else if (n->kind == LAUNCH)
+            CHECK_OK(real->ops->launch_team(real, n->args, stream));
         else if (n->kind == RECORD)
             CHECK_OK(real->ops->event_record(real, n->event, stream));
         else
@@ -151,7 +177,9 @@ void recording_replay(const recording *r, rdl_stream stream)
 
 void recording_destroy(recording *r)
 {
-    if (r->release)
-        r->release(r->held);
+    for (int i = 0; i < r->hold_count; i++)
+        r->holds[i].release(r->holds[i].held);
+    for (int i = 0; i < r->count; i++)
+        free(r->nodes[i].args);
     free(r);
 }

@@ -7,7 +7,8 @@
 
 typedef struct recording recording;
 
-rdl_device *recorder_device(rdl_device *cpu, bool pageable);
+/* Makes `me->comm` on it. */
+void recorder_join(rank *me, const char *settings, bool pageable);
 
 /* In between, what is enqueued on any stream is recorded instead. */
 void recorder_begin(void);

@@ -111,7 +111,8 @@ static void add_sizes(const char *suite_name, job j)
         t->job = j;
         (void)snprintf(t->name, sizeof t->name, "%s.%s/%s/%s/%d", suite_name, j.scenario->name,
                        place_names[j.place], layout_names[j.layout], j.size);
-        test_count += is_wanted(t->name) && runs_here;
+        test_count +=
+            is_wanted(t->name) && runs_here && (!j.scenario->in_tiers || network_has_rows(j.size));
     }
 }
 

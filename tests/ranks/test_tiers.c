@@ -151,6 +151,36 @@ static void an_absent_rank_is_named_on_every_host(rank *me)
     CHECK_OK(rdl_stream_synchronize(me->device, me->stream));
 }
 
+static void *kill_soon(void *argument)
+{
+    const rank *me = argument;
+    await_marks(STARTED, me->size);
+    sleep_seconds(0.02);
+    kill_rank(me->index);
+    return NULL;
+}
+
+/* The variant is the victim's seat on the last host, whose seat 0 leads. */
+static void the_others_survive_a_death(rank *me)
+{
+    int victim = me->size - network_seats() + me->variant;
+    float *values = allocate_floats(me, COUNT, 0);
+    char survivors[MOST_RANKS] = "";
+    rdl_status status = RDL_OK;
+    if (me->index == victim)
+        start_helper(kill_soon, me);
+    mark(STARTED);
+    while (status == RDL_OK)
+        status = settle(me, sum_floats(me, values, COUNT));
+    CHECK_STATUS(status, RDL_PEER_LOST);
+    CHECK_PROMPT();
+    check_stays_failed(me, RDL_PEER_LOST, rank_name(victim));
+    for (int r = 0; r < me->size - 1; r++)
+        survivors[r] = (char)('0' + r + (r >= victim));
+    recover(me);
+    check_members(me, survivors);
+}
+
 static void replays_mix_with_calls(rank *me)
 {
     recorder_join(me, IN_ROUNDS, false);
@@ -195,6 +225,10 @@ static void pageable_memory_works(rank *me)
 }
 
 #define IN_TIERS(function, where, how) SCENARIO(function, where, how, 4, 8), .in_tiers = true
+#define LOSING(title, seat)                                                                        \
+    VARIANT("the_others_survive_a_death/" title, the_others_survive_a_death, DEVICES, PROCESSES,   \
+            4, 8),                                                                                 \
+        .variant = (seat), .settings = IN_ROUNDS, .fails = true, .in_tiers = true
 
 static const scenario scenarios[] = {
     {IN_TIERS(size_and_settings_choose_the_path, DEVICES, PROCESSES | MIXED)},
@@ -205,6 +239,8 @@ static const scenario scenarios[] = {
      .settings = IN_ROUNDS, .fails = true},
     {IN_TIERS(an_absent_rank_is_named_on_every_host, DEVICES, PROCESSES | MIXED),
      .settings = IN_ROUNDS, .fails = true},
+    {LOSING("leader", 0)},
+    {LOSING("follower", 1)},
     {IN_TIERS(replays_mix_with_calls, CPU | CPUS, PROCESSES), .unjoined = true},
     {IN_TIERS(an_abort_frees_a_replay, CPU | CPUS, PROCESSES), .unjoined = true, .fails = true},
     {IN_TIERS(pageable_memory_works, CPU, PROCESSES), .unjoined = true},

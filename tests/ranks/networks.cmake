@@ -74,7 +74,7 @@ roundel_add_slow_test(net.tiers.three_hosts ${in_twos} property.in_tiers/*/cpu/p
 set(always_tiered ${on_hosts} --hosts 0011 --with algorithm=two_shot)
 set(tier_failures ${failures} shrinks.* streams.* groups.* ${left_out} ^*/threads/* ^*/group/*
                   ^*/host/* ^*/[1235-9] ^*/16)
-roundel_add_slow_test(net.tiers.failures ${always_tiered} ${tier_failures} ^*/cpu/*)
+roundel_add_slow_test(net.tiers.failures ${always_tiered} ${tier_failures})
 
 roundel_add_test(net.tiers.cuda ${in_twos} --cuda tiers.*/4 property.in_tiers/*/4)
 roundel_add_test(net.tiers.failures.cuda ${always_tiered} --cuda ${tier_failures})

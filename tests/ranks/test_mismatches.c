@@ -22,7 +22,8 @@ enum {
     ALL_SEND,
     ALL_RECEIVE,
     OFFSETS,
-    BLOCK_COUNT
+    BLOCK_COUNT,
+    SCATTERED_OPERATOR
 };
 
 #define FLOATS(kind, count, ...)                                                                   \
@@ -68,6 +69,9 @@ static const mismatch mismatches[] = {
     [BLOCK_COUNT] = {FLOATS(RDL_ALL_TO_ALL_V, 1234, .root = 0),
                      FLOATS(RDL_ALL_TO_ALL_V, 1233, .root = 0),
                      {"count", "1234", "1233"}},
+    [SCATTERED_OPERATOR] = {FLOATS(RDL_REDUCE_SCATTER, 100, .op = RDL_SUM),
+                            FLOATS(RDL_REDUCE_SCATTER, 100, .op = RDL_MAX),
+                            {"operator", "sum", "max"}},
 };
 
 /* The leader of a device in one size, and a follower in the other. */
@@ -217,6 +221,7 @@ static const scenario scenarios[] = {
     {CALLS("count/all_to_all_v", BLOCK_COUNT)},
     {CALLS("type", TYPE)},
     {CALLS("operator", OPERATOR)},
+    {CALLS("operator/reduce_scatter", SCATTERED_OPERATOR)},
     {CALLS("root/broadcast", BROADCAST_ROOT)},
     {CALLS("root/reduce", REDUCE_ROOT)},
     {CALLS("collective/all_gather", COLLECTIVE)},

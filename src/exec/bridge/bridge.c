@@ -104,10 +104,10 @@ static bool try_release(void *owner, int64_t since)
         (void)DEVICE(b, unpin, b->areas[i].base);
         (void)arena_free(b->areas[i].base);
     }
-    if (b->scratch)
-        (void)DEVICE(b, free, (void *)(uintptr_t)b->scratch);
     if (b->area_count > 0)
         gate_unlock();
+    if (b->scratch)
+        device_executor_take_back(b->within_host);
     order_free(&b->order);
     jobs_free(b);
     (void)pthread_mutex_destroy(&b->lock);
@@ -152,9 +152,8 @@ static rdl_status equip(bridge *b)
     TRY(bridge_pin(b, control_bytes + SLOTS * b->slot_bytes));
     b->control = (control *)(void *)b->areas[0].base;
     b->slots = b->areas[0].base + control_bytes;
-    void *scratch = NULL;
-    TRY(b->within_host ? DEVICE(b, alloc, b->tiers.scratch_bytes, &scratch) : RDL_OK);
-    b->scratch = (uintptr_t)scratch;
+    if (b->within_host)
+        TRY(device_executor_lend(b->within_host, b->tiers.scratch_bytes, &b->scratch));
     gate_add(&b->at_gate);
     return worker_start(b);
 }

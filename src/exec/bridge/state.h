@@ -5,6 +5,7 @@
 #include "exec/bridge/bridge.h"
 #include "exec/bridge/rounds.h"
 #include "exec/bridge/tiers.h"
+#include "exec/device/device_executor.h"
 #include "exec/device/gate.h"
 #include "exec/device/linger.h"
 #include "exec/device/order.h"

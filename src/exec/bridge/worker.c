@@ -114,6 +114,8 @@ static rdl_status run_on_rail(bridge *b, const job *j, uint64_t round)
     char *partial = partials + host * r.partial_piece_bytes;
     char *pieces = partials + r.elements_in_slot;
     char *piece = pieces + host * r.piece_bytes;
+    /* The rail would not notice that the slot lacks the share of a rank that made another call. */
+    TRY(device_executor_check(b->within_host));
     if (r.reduces)
         TRY(run_on_host(b, j,
                         (call){RDL_REDUCE_SCATTER, r.partial_type, r.partial_op, .count = r.length,

@@ -150,3 +150,17 @@ rdl_status device_executor_create(roster *r, const settings *resolved, rdl_devic
     TRY(make_events(x));
     return has_other_sites(x) ? open_to_other_sites(x) : RDL_OK;
 }
+
+rdl_status device_executor_lend(executor *base, size_t bytes, uint64_t *address)
+{
+    device_executor *x = (device_executor *)base;
+    TRY(DEVICE(x, alloc, bytes, &x->loan));
+    atomic_store(&x->is_lending, true);
+    *address = (uintptr_t)x->loan;
+    return RDL_OK;
+}
+
+void device_executor_take_back(executor *base)
+{
+    atomic_store(&((device_executor *)base)->is_lending, false);
+}

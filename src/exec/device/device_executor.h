@@ -18,4 +18,14 @@ rdl_status device_executor_create(roster *r, const settings *resolved, rdl_devic
 /* Once every rank has created its executor, each calls this, and waits for the leaders. */
 rdl_status device_executor_connect(executor *x);
 
+/* The rest is for an executor that serves one host of several. */
+
+/* Device memory for the buffers of its calls. Late kernels of peers may write there, so it goes
+ * only with the executor, and the executor only once the borrower has let go. */
+rdl_status device_executor_lend(executor *base, size_t bytes, uint64_t *address);
+void device_executor_take_back(executor *base);
+
+/* From any thread: fails if a stream may have passed a call whose kernel refused the work. */
+rdl_status device_executor_check(executor *base);
+
 #endif

@@ -30,7 +30,7 @@ void graphs_judge_stall(device_executor *x)
                                        "rank %d replayed a graph after it destroyed the "
                                        "communicator",
                                        r->rank));
-    for (int rank = 0; rank < r->size; rank++)
+    for (int rank = x->origin; rank < x->origin + x->size; rank++)
         if (roster_state(r, rank) != MEMBER_PRESENT)
             (void)roster_fail_lost(r, rank);
 }

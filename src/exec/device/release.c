@@ -16,6 +16,8 @@ static void give_back_memory(device_executor *x)
         imports_close(x, true);
     if (x->workspace)
         (void)DEVICE(x, free, (void *)(uintptr_t)x->workspace);
+    if (x->loan)
+        (void)DEVICE(x, free, x->loan);
     for (int i = 0; i < x->messages.spill_count; i++)
         (void)DEVICE(x, free, x->messages.spills[i]);
     if (x->relays_address)
@@ -45,9 +47,9 @@ static bool try_release(void *owner, int64_t since)
     if (atomic_load(&x->order.graphs) > 0)
         return false;
     exports_withdraw(x, atomic_load(&x->batches));
-    if (!order_is_over(&x->order) || !peers_let_go(x))
+    if (!order_is_over(&x->order) || !peers_let_go(x) || atomic_load(&x->is_lending))
         return false;
-    if (x->workspace || x->control_address || x->messages.spill_count > 0) {
+    if (x->workspace || x->loan || x->control_address || x->messages.spill_count > 0) {
         if (!gate_try_lock(since))
             return false;
         give_back_memory(x);

@@ -109,6 +109,8 @@ typedef struct device_executor {
     _Atomic int local_blocker;
     ledger_cursor settled;
     gate_member at_gate;
+    void *loan; /* see device_executor_lend() */
+    _Atomic bool is_lending;
     remains remains;
 } device_executor;
 

@@ -39,6 +39,8 @@ bool watch_is_quiet(const device_executor *x, bool or_will_end)
 {
     if (READ(x->table->seats[x->rank].flag.aborted))
         return true;
+    /* Across hosts, what a peer has enqueued may be behind its wait for the network. */
+    or_will_end = or_will_end && x->size == x->base.roster->size;
     if (atomic_load(&x->graphs.busy) && !or_will_end)
         return false;
     bool team = team_is_pending(x);
@@ -124,12 +126,23 @@ void watch_settle_ends(device_executor *x)
         ledger_settle(x->base.roster, &x->settled, counters);
 }
 
+static void report_stray(device_executor *x)
+{
+    uint32_t stray = READ(x->table->stray);
+    if (stray)
+        (void)journal_fail_mismatch(x->base.roster, rank_in_job(x, stray - 1));
+}
+
+rdl_status device_executor_check(executor *base)
+{
+    report_stray((device_executor *)base);
+    return roster_error(base->roster);
+}
+
 executor_view watch_observe(executor *base)
 {
     device_executor *x = (device_executor *)base;
-    uint32_t stray = READ(x->table->stray);
-    if (stray)
-        (void)journal_fail_mismatch(base->roster, rank_in_job(x, stray - 1));
+    report_stray(x);
     watch_settle_ends(x);
     uint64_t batches = relaxed(&x->batches);
     executor_view view = {

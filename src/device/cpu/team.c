@@ -152,25 +152,25 @@ static void transpose(const team *t)
     }
 }
 
-static void widen(const team *t)
+static void widen(const team_args *args)
 {
-    const team_args *args = t->args;
+    const team_operands *own = &args->members[0].operands;
     size_t size = reduce_types[args->type].size;
-    reduce_source narrow = {.data = (const void *)(t->views[0].input + args->first)};
+    reduce_source narrow = {.data = (const void *)(own->input + args->first)};
     reduce_unit_at(0)->run(&(reduce_job){.type = (rdl_type)args->type,
                                          .op = RDL_SUM,
                                          .ranks = 1,
                                          .source_count = 1,
                                          .sources = &narrow,
                                          .count = args->length / size,
-                                         .result = (float *)t->views[0].output + args->first / size,
+                                         .result = (float *)own->output + args->first / size,
                                          .partial = true});
 }
 
 static void work(const team *t)
 {
     if (t->args->work == TEAM_WIDEN) {
-        widen(t);
+        widen(t->args);
         return;
     }
     if (t->args->work == TEAM_TRANSPOSE) {

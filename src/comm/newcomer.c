@@ -4,6 +4,12 @@
 #include "join/net/reception.h"
 #include "join/protocol.h"
 
+/* A rank that dies in start-up may look like a network that refuses connections. Only the network
+ * does so again and again. */
+enum {
+    MOST_UNREACHABLE_STARTS = 3
+};
+
 static rdl_status error_of_petition(void *context)
 {
     return petition_check(context);
@@ -27,12 +33,13 @@ static rdl_status take_seat(const invitation *job, const admission *a, petition 
 }
 
 static rdl_status apply(const rendezvous_request *asking, int key,
-                        const communicator_request *request, rdl_comm **comm)
+                        const communicator_request *request, bool *admitted, rdl_comm **comm)
 {
     petition *p = NULL;
     admission a;
     rdl_status status = petition_open(asking, key, &p, &a);
-    if (status == RDL_OK)
+    *admitted = status == RDL_OK;
+    if (*admitted)
         status = take_seat(&asking->invitation, &a, p, *request, comm);
     petition_close(p);
     return status;
@@ -76,11 +83,15 @@ rdl_status rdl_comm_join(const rdl_unique_id *id, int key, rdl_device *device,
     settings time_left = resolved;
     rendezvous_request asking = {.rank = -1, .settings = &time_left};
     TRY(invitation_for_newcomers(id, &resolved, true, &asking.invitation));
+    int unreachable_starts = 0;
     for (int64_t start = clock_now(); time_left.timeout > 0;) {
-        rdl_status status = apply(&asking, key, &request, comm);
+        bool admitted = false;
+        rdl_status status = apply(&asking, key, &request, &admitted, comm);
         if (status == RDL_OK)
             socket_notify(resolved.notify);
-        if (status != RDL_TIMEOUT && !is_worth_another_try(status))
+        bool may_be_a_death = admitted && status == RDL_SYSTEM_ERROR &&
+                              ++unreachable_starts < MOST_UNREACHABLE_STARTS;
+        if (status != RDL_TIMEOUT && !may_be_a_death && !is_worth_another_try(status))
             return status;
         if (resolved.timeout != FOREVER)
             time_left.timeout = resolved.timeout - (clock_now() - start);

@@ -60,6 +60,8 @@ if(ROUNDEL_SANITIZE)
   return()
 endif()
 roundel_add_test(simulation simulation --runs 1200)
+# A rank dies during growth, and its neighbour finds its port closed.
+roundel_add_test(simulation.refused_in_growth simulation --seed 29545 --runs 1)
 roundel_add_slow_test(simulation.more simulation --seed 10001 --runs 8000)
 roundel_add_slow_test(simulation.planted ${script} PlantedFaults $<TARGET_FILE:simulation>
                       ${link_arguments})

@@ -153,8 +153,10 @@ static bool is_explained(const player *me, rdl_status status, const char *error)
         return harm() & BIT(FAULT_MISMATCH);
     case RDL_TIMEOUT:
         return may_time_out(t, error);
-    case RDL_SYSTEM_ERROR:
-        return strstr(error, "is unreachable");
+    case RDL_SYSTEM_ERROR: /* a newcomer asks again after a death */
+        return strstr(error, "is unreachable") &&
+               !(me->number == job.plan.founders && t->kind == STAGE_JOIN &&
+                 harm() == BIT(FAULT_KILL));
     default:
         return false;
     }

@@ -212,10 +212,12 @@ static rdl_status refuse_value(const setting *s, const char *name, const char *t
     case SETTING_DURATION:
         text_append(wanted, sizeof wanted, "a time from ");
         text_append_duration(wanted, sizeof wanted, s->least);
-        text_append(wanted, sizeof wanted,
-                    s->most == FOREVER ? " up, such as 90s or 30min, or never" : " to ");
-        if (s->most != FOREVER)
+        if (s->most == FOREVER) {
+            text_append(wanted, sizeof wanted, " up, such as 90s or 30min, or never");
+        } else {
+            text_append(wanted, sizeof wanted, " to ");
             text_append_duration(wanted, sizeof wanted, s->most);
+        }
         break;
     case SETTING_SIZE:
         text_append(wanted, sizeof wanted, "a size from %jd KiB to %jd MiB",

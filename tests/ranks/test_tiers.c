@@ -181,13 +181,18 @@ static void the_others_survive_a_death(rank *me)
     check_members(me, survivors);
 }
 
+static recording *capture_sum(const rank *me, float *values)
+{
+    recorder_begin();
+    CHECK_OK(sum_floats(me, values, COUNT));
+    return recorder_end();
+}
+
 static void replays_mix_with_calls(rank *me)
 {
     recorder_join(me, IN_ROUNDS, false);
     float *values = own_floats(me, COUNT);
-    recorder_begin();
-    CHECK_OK(sum_floats(me, values, COUNT));
-    recording *graph = recorder_end();
+    recording *graph = capture_sum(me, values);
     for (int turn = 1; turn <= 3; turn++) {
         fill_floats(me, values, COUNT, (float)(turn * (me->index + 1)));
         sleep_seconds(0.01 * me->index);
@@ -201,10 +206,7 @@ static void replays_mix_with_calls(rank *me)
 static void an_abort_frees_a_replay(rank *me)
 {
     recorder_join(me, IN_ROUNDS, false);
-    float *values = own_floats(me, COUNT);
-    recorder_begin();
-    CHECK_OK(sum_floats(me, values, COUNT));
-    recording *graph = recorder_end();
+    recording *graph = capture_sum(me, own_floats(me, COUNT));
     meet(me);
     if (me->index == me->size - 1) {
         await_marks(STARTED, me->size - 1);

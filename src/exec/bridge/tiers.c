@@ -2,7 +2,7 @@
 
 #include "device/kernels/abi.h"
 
-/* Below this, the two further meetings of the devices would cost more than they save. */
+/* An estimate of where the two further meetings of the devices begin to pay. */
 #define LEAST_BYTES ((size_t)1 << 20)
 
 enum {

@@ -10,10 +10,8 @@ static void count_batch(device_executor *x)
 void enqueue_submit(executor *base, task *first)
 {
     device_executor *x = (device_executor *)base;
-    uint64_t number_of_part = first->mark.number;
     if (!order_admit(&x->order, base->roster, first))
         return;
-    x->last_number = number_of_part ? number_of_part : base->roster->mark.number;
     x->stage = STAGE_OPEN;
     base->enqueuing = true;
     count_batch(x);
@@ -32,7 +30,7 @@ static void finish_batch(device_executor *x, rdl_status status, bool covered)
 {
     roster *r = x->base.roster;
     status = order_close(&x->order, r, status, covered);
-    atomic_store_explicit(&x->pages[x->rank].enqueued, x->last_number, memory_order_relaxed);
+    atomic_store_explicit(&x->pages[x->rank].enqueued, r->mark.number, memory_order_relaxed);
     x->base.enqueuing = false;
     count_batch(x);
     if (has_other_sites(x))

@@ -93,7 +93,6 @@ typedef struct device_executor {
     stream_order order;
     stage stage; /* of the batch that is being enqueued */
     task *current;
-    uint64_t last_number; /* of the latest collective that it was given */
 
     team_state team;
     message_state messages;
@@ -142,6 +141,11 @@ static inline bool has_other_sites(const device_executor *x)
 static inline bool has_other_processes(const device_executor *x)
 {
     return x->in_process != x->everyone;
+}
+
+static inline bool has_other_hosts(const device_executor *x)
+{
+    return x->size < x->base.roster->size;
 }
 
 static inline bool is_in_leader_site(const device_executor *x)

@@ -40,7 +40,7 @@ bool watch_is_quiet(const device_executor *x, bool or_will_end)
     if (READ(x->table->seats[x->rank].flag.aborted))
         return true;
     /* Across hosts, what a peer has enqueued may be behind its wait for the network. */
-    or_will_end = or_will_end && x->size == x->base.roster->size;
+    or_will_end = or_will_end && !has_other_hosts(x);
     if (atomic_load(&x->graphs.busy) && !or_will_end)
         return false;
     bool team = team_is_pending(x);
@@ -72,7 +72,7 @@ static uint64_t awaited_call(const device_executor *x)
         uint64_t calls = journal_calls(r, rank_in_job(x, rank));
         made = calls < made ? calls : made;
     }
-    if (x->size < r->size)
+    if (has_other_hosts(x))
         return made < journal_calls(r, r->rank) ? made + 1 : made;
     return made < relaxed(&x->team_call) ? made + 1 : READ(x->table->completed) + 1;
 }
@@ -165,7 +165,7 @@ executor_view watch_observe(executor *base)
         view.outstanding = batches % 2 == 1;
         view.progress += batches + relaxed(&x->waiting_call);
         view.call = relaxed(&x->waiting_call);
-        view.call = view.call && x->size < base->roster->size ? awaited_call(x) : view.call;
+        view.call = view.call && has_other_hosts(x) ? awaited_call(x) : view.call;
         view.blocker = atomic_load_explicit(&x->local_blocker, memory_order_relaxed);
     }
     return view;

@@ -100,6 +100,8 @@ def adapt(array: Any, name: str, writable: bool) -> object:
 
 
 def _place(array: Any) -> tuple[int, int]:
+    if _is_a(array, "torch", "Tensor") and not array.is_cuda:
+        return DL_CPU, 0  # PyTorch raises for some devices, which get our own refusal later
     find = getattr(array, "__dlpack_device__", None)
     return find() if find else (DL_CPU, 0)
 

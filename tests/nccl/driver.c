@@ -154,6 +154,11 @@ void graph_begin(cudaStream_t stream)
     CU(cuStreamBeginCapture_v2, P(stream), 0);
 }
 
+void graph_begin_in_thread(cudaStream_t stream)
+{
+    CU(cuStreamBeginCapture_v2, P(stream), 1);
+}
+
 void *graph_end(cudaStream_t stream)
 {
     void *captured = NULL;

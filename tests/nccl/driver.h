@@ -32,6 +32,7 @@ void gpu_copy(void *to, const void *from, size_t bytes, cudaStream_t stream);
 
 /* The capture is in CUDA's strictest mode, and ends with an executable graph. */
 void graph_begin(cudaStream_t stream);
+void graph_begin_in_thread(cudaStream_t stream); /* it restricts no other thread */
 void *graph_end(cudaStream_t stream);
 void graph_launch(void *graph, cudaStream_t stream);
 void graph_destroy(void *graph);

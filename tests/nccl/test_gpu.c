@@ -337,13 +337,47 @@ static void graph_of_one_thread(member *me)
         OK(ncclCommDestroy(comms[i]));
 }
 
+/* Threads on different GPUs capture a graph each. A thread's other calls to the driver may wait
+ * for a kernel that spins, so they keep in step. */
+static void graph_of_each_thread(member *me)
+{
+    if (me->rank == 0) {
+        CHECK(setenv("ROUNDEL_PRETEND_GPUS", "2", 1) == 0);
+        CHECK(setenv("CUDA_DEVICE_MAX_CONNECTIONS", "32", 1) == 0);
+    }
+    meet(me);
+    enter(me);
+    for (size_t count = SMALL; count <= LARGE; count += LARGE - SMALL) {
+        task k = task_make(me, ALL_REDUCE, count, MEMORY_PLAIN);
+        for (; k.trial.operation < RING; k.trial.operation++) {
+            meet(me);
+            graph_begin_in_thread(me->stream);
+            task_enqueue(me, &k);
+            void *graph = graph_end(me->stream);
+            meet(me);
+            for (int replay = 0; replay < 3; replay++)
+                task_replay(me, &k, graph);
+            meet(me);
+            graph_destroy(graph);
+        }
+        task_free(me, &k);
+    }
+}
+
 static const test_case cases[] = {
-    PROCESSES(3, eager_every_operation),           PROCESSES(2, graph_every_operation),
-    PROCESSES(3, graph_every_operation),           PROCESSES(2, graph_beyond_the_staging_slot),
-    PROCESSES(3, graph_mixed_with_eager_calls),    PROCESSES(3, graph_of_streams_and_communicators),
-    PROCESSES(2, graph_reads_a_device_scalar),     PROCESSES(2, graph_after_destroy),
-    PROCESSES(3, graph_aborted_without_the_first), PROCESSES(3, graph_aborted_without_the_last),
-    PROCESSES(3, graph_outlives_a_killed_rank),    PROCESSES(1, graph_of_one_thread),
+    PROCESSES(3, eager_every_operation),
+    PROCESSES(2, graph_every_operation),
+    PROCESSES(3, graph_every_operation),
+    PROCESSES(2, graph_beyond_the_staging_slot),
+    PROCESSES(3, graph_mixed_with_eager_calls),
+    PROCESSES(3, graph_of_streams_and_communicators),
+    PROCESSES(2, graph_reads_a_device_scalar),
+    PROCESSES(2, graph_after_destroy),
+    PROCESSES(3, graph_aborted_without_the_first),
+    PROCESSES(3, graph_aborted_without_the_last),
+    PROCESSES(3, graph_outlives_a_killed_rank),
+    PROCESSES(1, graph_of_one_thread),
+    THREADS(2, graph_of_each_thread),
 };
 
 static void find_a_gpu(member *me)

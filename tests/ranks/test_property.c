@@ -211,7 +211,16 @@ static void change_settings(rank *me, const char *settings)
     reconfigure(me, whole);
 }
 
-static void call_with_each(rank *me, const char *const *settings, size_t setting_count)
+static void check_path(const rank *me, rdl_collective operation, const char *path)
+{
+    const char *algorithm = "";
+    CHECK_OK(rdl_comm_algorithm(me->comm, operation, 1, RDL_FLOAT32, &algorithm));
+    CHECK_CONTAINS(algorithm, path);
+}
+
+/* With each of the settings, a small all-reduce must take an algorithm whose name has `path`. */
+static void call_with_each(rank *me, const char *const *settings, size_t setting_count,
+                           const char *path)
 {
     campaign *c = start_campaign(me);
     uint64_t cases = CASES_PER_SETTING * number_variable("PROPERTY_SCALE", 1);
@@ -224,6 +233,7 @@ static void call_with_each(rank *me, const char *const *settings, size_t setting
         change_settings(me, *settings);
         float_mode_leave(FLOAT_MODE_COUNT - 1);
         c->settings = *settings;
+        check_path(me, RDL_ALL_REDUCE, path);
         for (uint64_t i = 0; i < cases; i++)
             run_case(c, number++);
     }
@@ -233,9 +243,9 @@ static void call_with_each(rank *me, const char *const *settings, size_t setting
 static void random_calls(rank *me)
 {
     if (me->device)
-        call_with_each(me, device_settings, LENGTH(device_settings));
+        call_with_each(me, device_settings, LENGTH(device_settings), "");
     else
-        call_with_each(me, host_settings, LENGTH(host_settings));
+        call_with_each(me, host_settings, LENGTH(host_settings), "");
     coverage_by_place[me->place].tests += me->index == 0;
 }
 
@@ -245,21 +255,19 @@ static void on_pretended_gpus(rank *me)
     static const char *const others[] = {"", "staging=64KiB", "algorithm=two_shot max_blocks=3"};
     char texts[LENGTH(others)][64];
     const char *settings[LENGTH(others)];
-    const char *algorithm = "";
     for (size_t i = 0; i < LENGTH(others); i++) {
         (void)snprintf(texts[i], sizeof texts[i], "pretend_gpus=%d %s", me->size / me->variant,
                        others[i]);
         settings[i] = texts[i];
     }
-    call_with_each(me, settings, LENGTH(settings));
-    CHECK_OK(rdl_comm_algorithm(me->comm, RDL_ALL_REDUCE, 1, RDL_FLOAT32, &algorithm));
-    CHECK_CONTAINS(algorithm, "peer_two_shot");
+    call_with_each(me, settings, LENGTH(settings), "peer_");
+    check_path(me, RDL_ALL_REDUCE, "peer_two_shot");
 }
 
 static void through_host_memory(rank *me)
 {
     static const char *const settings[] = {"peer_access=off", "peer_access=off staging=64KiB"};
-    call_with_each(me, settings, LENGTH(settings));
+    call_with_each(me, settings, LENGTH(settings), "leader");
 }
 
 static bool goes_in_tiers(const trial *t)
@@ -277,11 +285,9 @@ static void in_tiers(rank *me)
     campaign *c = start_campaign(me);
     uint64_t part = test_number(me) + me->place;
     for (size_t i = 0; i < LENGTH(settings); i++) {
-        const char *algorithm = "";
         change_settings(me, settings[i]);
         c->settings = settings[i];
-        CHECK_OK(rdl_comm_algorithm(me->comm, RDL_ALL_GATHER, 1, RDL_FLOAT32, &algorithm));
-        CHECK_CONTAINS(algorithm, "tiered");
+        check_path(me, RDL_ALL_GATHER, "tiered");
         for (uint64_t number = (part + i) % 2; number < c->deck_size; number += 2) {
             trial t = {0};
             trial_set_combination(&t, c->deck[number]);

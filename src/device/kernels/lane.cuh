@@ -62,7 +62,7 @@ GPU_INLINE void copy_with_block(const lane_copy &copy)
 
 GPU_INLINE bool is_aborted(const exchange_args &args)
 {
-    return peek(&exchange_desk_of(&args, args.rank)->doorbell.aborted);
+    return peek(&exchange_sheet_at(args.sheets, args.ranks, blockIdx.x)->aborted);
 }
 
 GPU_INLINE bool has_moves_left(const exchange_args &args, const uint32_t *cursors)

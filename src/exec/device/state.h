@@ -34,7 +34,7 @@ typedef struct layout {
     size_t relay_staging_bytes; /* in a relay, which is its staging slot and then its slots */
     size_t relay_slot_bytes;
     size_t desks; /* in the shared memory */
-    size_t channels;
+    size_t sheets;
     size_t pages;
     size_t logs;
     size_t views;

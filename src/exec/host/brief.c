@@ -138,8 +138,12 @@ bool brief_run(host *h, task *t)
     }
     if (e.bytes > 0 && e.sources.end > 0)
         take(h, c, &e, rank);
-    for (int from = e.sources.first; from < e.sources.end; from++)
+    for (int from = e.sources.first; from < e.sources.end; from++) {
+        link_end *link = &h->peers[from].collective;
+        if (from != rank && !e.paired)
+            parcel_soil(h, link_next_inbox(link), e.bytes, 0);
         if (from != rank)
-            link_release(&h->peers[from].collective, e.paired);
+            link_release(link, e.paired);
+    }
     return true;
 }

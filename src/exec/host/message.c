@@ -107,6 +107,7 @@ outcome receive_advance(host *h, task *t)
                   call_bytes(c, c->count) > h->streaming_bytes);
     if (!parcel_close(h))
         return TASK_FAILED;
+    parcel_soil(h, m, bytes, 0);
     link_release(link, false);
     return lent ? TASK_DONE : finish_piece(h, t);
 }

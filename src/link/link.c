@@ -11,6 +11,15 @@ size_t link_bytes(size_t slot_bytes)
     return 2 * (LINK_LINE_PAIR + LINK_DEPTH * mailbox_stride(slot_bytes));
 }
 
+static bool processor_is_amd(void)
+{
+#ifdef __x86_64__
+    return __builtin_cpu_is("amd");
+#else
+    return false;
+#endif
+}
+
 void link_open(link_end *l, char *memory, size_t slot_bytes, int side, bell *peer_bell)
 {
     size_t own = side ? LINK_LINE_PAIR : 0;
@@ -21,5 +30,6 @@ void link_open(link_end *l, char *memory, size_t slot_bytes, int side, bell *pee
         .peer_consumed = (_Atomic uint64_t *)(void *)(memory + (LINK_LINE_PAIR - own)),
         .peer_bell = peer_bell,
         .side = (uint64_t)side,
+        .soils = processor_is_amd(),
     };
 }

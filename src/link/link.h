@@ -12,6 +12,9 @@
  * A message is `paired` if the other side sends one too. Otherwise its receiver sends an empty
  * filler back, which the sender skips. Counters have 56 bits, and do not wrap in a job's life.
  *
+ * AMD's cores are three times slower to overwrite a line that another core has read than one that
+ * it has written. So there, a side that writes less than it read also soils the rest.
+ *
  * Nothing here blocks. One thread at a time uses each end. */
 #ifndef ROUNDEL_LINK_LINK_H
 #define ROUNDEL_LINK_LINK_H
@@ -27,6 +30,7 @@ enum {
     LINK_DEPTH = 2, /* deeper links spread over more of the cache, and were slower */
     LINK_TINY_BYTES = 32,
     LINK_LAG_BITS = 8,
+    LINK_LEAST_TO_SOIL = 2048,      /* bytes */
     LINK_LINE_PAIR = 2 * CACHE_LINE /* processors fetch cache lines in aligned pairs */
 };
 
@@ -54,6 +58,8 @@ typedef struct link_end {
     uint64_t sent;
     uint64_t received;
     uint64_t known_consumed; /* how many of `sent` the peer is known to have finished with */
+    bool soils;
+    size_t read_bytes[LINK_DEPTH]; /* in the next outboxes, by the message's number */
 } link_end;
 
 /* The shared memory that a link needs, which must start as zeros and on a pair of cache lines. */
@@ -98,8 +104,13 @@ static inline link_mailbox *link_outbox(link_end *l)
     return NULL;
 }
 
-static inline void link_stamp(link_end *l, link_mailbox *m)
+static inline void link_stamp(link_end *l, link_mailbox *m, size_t written)
 {
+    size_t *read = &l->read_bytes[l->sent % LINK_DEPTH];
+    if (*read >= written + LINK_LEAST_TO_SOIL)
+        for (size_t at = written; at < *read; at += CACHE_LINE)
+            ((volatile char *)m->payload)[at] = 0;
+    *read = 0;
     uint64_t count = ++l->sent;
     /* Releases the payload, and the end of this side's reads of every message it has received. */
     atomic_store_explicit(&m->stamp, count << LINK_LAG_BITS | (count - l->received),
@@ -107,13 +118,13 @@ static inline void link_stamp(link_end *l, link_mailbox *m)
     bell_nudge(l->peer_bell);
 }
 
-/* Sends what was written to link_outbox(). */
-static inline void link_post(link_end *l, link_header header, bool paired)
+/* Sends a payload of `bytes`, which was written to link_outbox() unless it has a place. */
+static inline void link_post(link_end *l, link_header header, size_t bytes, bool paired)
 {
     link_mailbox *m = link_next_outbox(l);
     m->header = header;
     l->received += !paired;
-    link_stamp(l, m);
+    link_stamp(l, m, header.place ? 0 : bytes);
 }
 
 /* Where the next message will be. It may be read once link_inbox() has returned it. */
@@ -129,7 +140,7 @@ static inline link_mailbox *link_inbox(link_end *l)
     return link_holds(l, m, l->received + 1) ? m : NULL;
 }
 
-static inline void link_release(link_end *l, bool paired)
+static inline void link_release(link_end *l, size_t bytes, bool paired)
 {
     bool lent = link_next_inbox(l)->header.place != 0;
     l->received++;
@@ -137,8 +148,10 @@ static inline void link_release(link_end *l, bool paired)
         /* No real call has the signature 0, so a peer that expected data sees a mismatch. */
         link_mailbox *filler = link_next_outbox(l);
         filler->header = (link_header){0};
-        link_stamp(l, filler);
+        link_stamp(l, filler, 0);
     }
+    if (l->soils && !lent)
+        l->read_bytes[(l->received - 1) % LINK_DEPTH] = bytes;
     if (lent) {
         /* Releases the end of this side's reads of the lent memory. */
         atomic_store_explicit(l->own_consumed, l->received, memory_order_release);

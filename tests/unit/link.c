@@ -6,7 +6,7 @@
 #include "unit.h"
 
 enum {
-    SLOT_BYTES = 200,
+    SLOT_BYTES = 4200,
     STREAM_LENGTH = 50000
 };
 
@@ -23,6 +23,8 @@ static int open_link(void **state)
     memset(memory, 0, link_bytes(SLOT_BYTES));
     for (int side = 0; side < 2; side++)
         link_open(&ends[side], memory, SLOT_BYTES, side, &bells[!side]);
+    ends[0].soils = false; /* whatever the processor */
+    ends[1].soils = true;
     return 0;
 }
 
@@ -36,7 +38,7 @@ static int close_link(void **state)
 /* A message's signature decides its length and its bytes. */
 static size_t length_of(uint64_t signature)
 {
-    return signature * 37 % (SLOT_BYTES + 1);
+    return signature % 3 ? signature * 37 % 201 : signature * 37 % (SLOT_BYTES + 1);
 }
 
 static bool try_send(link_end *l, uint64_t signature, bool paired)
@@ -45,7 +47,8 @@ static bool try_send(link_end *l, uint64_t signature, bool paired)
     if (!m)
         return false;
     memset(link_payload(m, length_of(signature)), (int)signature, length_of(signature));
-    link_post(l, (link_header){.signature = signature, .scalar = ~signature}, paired);
+    link_post(l, (link_header){.signature = signature, .scalar = ~signature}, length_of(signature),
+              paired);
     return true;
 }
 
@@ -62,7 +65,7 @@ static void receive(link_end *l, uint64_t signature, bool paired)
 {
     link_mailbox *m = link_inbox(l);
     assert_true(m && is_message(m, signature));
-    link_release(l, paired);
+    link_release(l, length_of(signature), paired);
 }
 
 TEST(a_sender_runs_ahead_by_the_depth_and_no_more)
@@ -122,13 +125,30 @@ TEST(a_filler_does_not_pass_for_data)
 TEST(lent_memory_is_in_use_until_its_message_is_released)
 {
     assert_non_null(link_outbox(&ends[0]));
-    link_post(&ends[0], (link_header){.signature = 1, .place = 4096}, true);
+    link_post(&ends[0], (link_header){.signature = 1, .place = 4096}, 100, true);
     assert_true(try_send(&ends[1], 2, true));
     receive(&ends[0], 2, true);
     assert_non_null(link_inbox(&ends[1]));
     assert_false(link_consumed(&ends[0], 1));
-    link_release(&ends[1], true);
+    link_release(&ends[1], 100, true);
     assert_true(link_consumed(&ends[0], 1));
+}
+
+TEST(a_short_reply_soils_the_rest_of_a_long_message)
+{
+    enum {
+        LONG = 111,
+        SHORT = 2
+    };
+    link_mailbox *used = link_next_outbox(&ends[0]);
+    for (int round = 0; round <= LINK_DEPTH; round++) {
+        assert_true(try_send(&ends[0], LONG, true) && try_send(&ends[1], SHORT, true));
+        receive(&ends[0], SHORT, true);
+        receive(&ends[1], LONG, true);
+    }
+    for (size_t at = length_of(SHORT); at < length_of(LONG); at += CACHE_LINE)
+        assert_int_equal(used->payload[at], 0);
+    assert_int_equal(used->payload[length_of(SHORT) + 1], LONG);
 }
 
 /* Runs of messages go one way, the other way, or both. Returns its end if all were right. */
@@ -147,7 +167,7 @@ static void *stream_messages(void *end)
         while (!link_inbox(l))
             waiter_pause(&w);
         right = right && is_message(link_inbox(l), 2 * i + !l->side);
-        link_release(l, paired);
+        link_release(l, length_of(2 * i + !l->side), paired);
     }
     return right ? end : NULL;
 }
@@ -172,6 +192,7 @@ int main(void)
         WITH_LINK(counters_pass_32_bits),
         WITH_LINK(a_filler_does_not_pass_for_data),
         WITH_LINK(lent_memory_is_in_use_until_its_message_is_released),
+        WITH_LINK(a_short_reply_soils_the_rest_of_a_long_message),
         WITH_LINK(two_threads_lose_and_spoil_nothing)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

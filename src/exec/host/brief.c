@@ -76,7 +76,7 @@ static inline void post(host *h, const task *t, const exchange *e, int rank)
         if (e->bytes > 0)
             memcpy(link_payload(link_next_outbox(link), e->bytes),
                    c->send + (size_t)to * e->send_stride, e->bytes);
-        link_post(link, (link_header){t->mark.signature, 0, c->scalar}, e->paired);
+        link_post(link, (link_header){t->mark.signature, 0, c->scalar}, e->bytes, e->paired);
     }
 }
 
@@ -138,12 +138,8 @@ bool brief_run(host *h, task *t)
     }
     if (e.bytes > 0 && e.sources.end > 0)
         take(h, c, &e, rank);
-    for (int from = e.sources.first; from < e.sources.end; from++) {
-        link_end *link = &h->peers[from].collective;
-        if (from != rank && !e.paired)
-            parcel_soil(h, link_next_inbox(link), e.bytes, 0);
+    for (int from = e.sources.first; from < e.sources.end; from++)
         if (from != rank)
-            link_release(link, e.paired);
-    }
+            link_release(&h->peers[from].collective, e.bytes, e.paired);
     return true;
 }

@@ -123,16 +123,6 @@ static outcome receive_far(host *h, task *t, const transfer *from, char *to)
     return TASK_FAILED;
 }
 
-static void release_source(host *h, const transfer *from)
-{
-    peer *p = &h->peers[from->peer];
-    bool paired = h->cursor.step.sources_paired;
-    if (h->soils_mailboxes)
-        parcel_soil(h, link_next_inbox(&p->collective), piece_of(h, from->span).bytes,
-                    paired ? p->latest_bytes : 0);
-    link_release(&p->collective, paired);
-}
-
 static outcome store_near(host *h, task *t, const transfer *from, piece p)
 {
     const cursor *at = &h->cursor;
@@ -145,7 +135,7 @@ static outcome store_near(host *h, task *t, const transfer *from, piece p)
         host_copy(h, p.data, payload, p.bytes, at->streaming && at->step.send_count == 0);
     if (!parcel_close(h))
         return TASK_FAILED;
-    release_source(h, from);
+    link_release(&h->peers[from->peer].collective, p.bytes, at->step.sources_paired);
     return TASK_DONE;
 }
 
@@ -288,7 +278,7 @@ static outcome reduce_sources(host *h, task *t)
         if (p->is_far)
             stream_release(&p->far[0]->stream);
         else if (s->sources[i].peer != h->rank)
-            release_source(h, &s->sources[i]);
+            link_release(&p->collective, piece_of(h, s->sources[i].span).bytes, s->sources_paired);
     }
     return TASK_DONE;
 }
@@ -327,9 +317,7 @@ static inline outcome post_near(host *h, task *t, const transfer *to)
     link_header header = {t->mark.signature, 0, scalar_for(&t->call, to->span)};
     if (!h->cursor.packed && pack(h, t, to, m, &header.place) != TASK_DONE)
         return TASK_BLOCKED;
-    link_post(link, header, h->cursor.step.sends_paired);
-    if (h->soils_mailboxes)
-        h->peers[to->peer].latest_bytes = header.place ? 0 : piece_of(h, to->span).bytes;
+    link_post(link, header, piece_of(h, to->span).bytes, h->cursor.step.sends_paired);
     return TASK_DONE;
 }
 

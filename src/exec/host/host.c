@@ -80,15 +80,6 @@ static size_t cache_of_a_rank(int size)
     return share < MOST_CACHE_A_RANK ? share : MOST_CACHE_A_RANK;
 }
 
-static bool processor_is_amd(void)
-{
-#ifdef __x86_64__
-    return __builtin_cpu_is("amd");
-#else
-    return false;
-#endif
-}
-
 static void open_links(host *h, int rank)
 {
     const roster *r = h->base.roster;
@@ -199,7 +190,6 @@ rdl_status host_executor_create(roster *r, const settings *resolved, network_lan
         .shared = shared,
         .readers = local,
         .all_local = true,
-        .soils_mailboxes = processor_is_amd(),
         .board = shared + board_offset(slot, roster_seat(r, r->rank)),
         .seat = roster_seat(r, r->rank),
         .seats = seats,

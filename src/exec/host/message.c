@@ -53,7 +53,7 @@ outcome send_advance(host *h, task *t)
     size_t bytes = header.place ? 0 : piece_bytes(h, t);
     if (bytes > 0)
         memcpy(link_payload(m, bytes), c->send + t->pieces_done * h->slot, bytes);
-    link_post(&p->out, header, false);
+    link_post(&p->out, header, bytes, false);
     if (!header.place)
         return finish_piece(h, t);
     t->pieces_done = LENT;
@@ -107,8 +107,7 @@ outcome receive_advance(host *h, task *t)
                   call_bytes(c, c->count) > h->streaming_bytes);
     if (!parcel_close(h))
         return TASK_FAILED;
-    parcel_soil(h, m, bytes, 0);
-    link_release(link, false);
+    link_release(link, bytes, false);
     return lent ? TASK_DONE : finish_piece(h, t);
 }
 

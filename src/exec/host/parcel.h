@@ -11,8 +11,7 @@ enum {
     /* A loan saves a copy, and costs the wait for its return. */
     LEAST_BYTES_TO_LEND = 8192,
     /* A board saves copies, and costs each reader a second trip to the writer's cache. */
-    LEAST_BYTES_FOR_BOARD = 128,
-    LEAST_BYTES_TO_SOIL = 2048
+    LEAST_BYTES_FOR_BOARD = 128
 };
 
 /* The low bits of a link_header's `place`. The rest is an offset or an address. */
@@ -66,17 +65,6 @@ static inline const char *parcel_open(host *h, int from, link_mailbox *m, size_t
 static inline bool parcel_close(host *h)
 {
     return !h->borrowing || parcel_return(h);
-}
-
-/* Precedes the release of a message of `bytes`, of which a reply will overwrite `answered`.
- *
- * AMD's cores are three times slower to overwrite a line that another core has read than one that
- * it has written. So the reader writes to the rest, before the sender has the mailbox again. */
-static inline void parcel_soil(const host *h, link_mailbox *m, size_t bytes, size_t answered)
-{
-    if (bytes >= answered + LEAST_BYTES_TO_SOIL && h->soils_mailboxes && m->header.place == 0)
-        for (size_t at = answered; at < bytes; at += CACHE_LINE)
-            ((volatile char *)m->payload)[at] = 0;
 }
 
 /* After a failure: returns once no thread of this process can be reading this rank's buffers. */

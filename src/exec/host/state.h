@@ -25,9 +25,8 @@ typedef struct peer {
      * before each buffer of the board is free. */
     uint64_t lent_until;
     uint64_t board_until[BOARD_BUFFERS];
-    size_t latest_bytes; /* that a collective has put into a mailbox for it */
-    bool local;          /* in this process */
-    bool is_far;         /* on another host: it has these in place of the links */
+    bool local;  /* in this process */
+    bool is_far; /* on another host: it has these in place of the links */
     struct far_link *far[2];
 } peer;
 
@@ -86,8 +85,7 @@ typedef struct host {
     int seats;
     bool all_local;
     bool borrowing;
-    bool soils_mailboxes; /* see parcel_soil() */
-    char *board;          /* this rank's buffers for a payload that several peers read */
+    char *board; /* this rank's buffers for a payload that several peers read */
     unsigned board_turn;
     char *partial; /* scratch for SPAN_PARTIAL and SPAN_WIRE */
     char *wire;

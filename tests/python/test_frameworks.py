@@ -4,6 +4,7 @@ from ranks import Case, main, need, need_gpu, on_ranks
 
 import roundel
 from roundel import Communicator
+from roundel._foreign import is_on_gpu
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 USUAL = [*INTEGERS, "float16", "float32", "float64", "complex64", "complex128"]
@@ -109,6 +110,7 @@ class PyTorch(WithLibrary):
             (TypeError, "no type", square.to(torch.float8_e4m3fnuz)),
         ]:
             self.refuses(kind, cause, tensor, device=self.device)
+        self.assertFalse(is_on_gpu(torch.zeros(1, device="meta")))
 
 
 class PyTorchOnCuda(PyTorch):

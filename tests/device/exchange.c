@@ -1,8 +1,10 @@
 /* The exchange kernel. All ranks are in this process, and their passes take turns on one stream. */
+#include <stdalign.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/wait.h"
+#include "device/kernels/rules.h"
 #include "reduce/inputs.h"
 #include "rig.h"
 
@@ -13,7 +15,7 @@ enum {
 
 typedef struct board {
     exchange_desk desks[RANKS];
-    exchange_channel channels[RANKS][RANKS];
+    alignas(EXCHANGE_SHEET_ALIGNMENT) char sheets[EXCHANGE_LANES * 2 * EXCHANGE_SHEET_ALIGNMENT];
 } board;
 
 typedef struct transfer {
@@ -41,6 +43,7 @@ static int world_create(void **state)
     w->memory = field_create(FIELD_BYTES);
     w->board_memory = pinned_create(sizeof *w->board);
     w->board = w->board_memory.host;
+    assert_int_equal(sizeof w->board->sheets, EXCHANGE_LANES * exchange_sheet_bytes(RANKS));
     assert_ok(device->ops->alloc(device, sizeof zeros, &w->progress));
     assert_ok(
         device->ops->copy_now(device, (uintptr_t)w->progress, (uintptr_t)zeros, sizeof zeros));
@@ -49,12 +52,16 @@ static int world_create(void **state)
     return 0;
 }
 
+static void abort_all(world *w)
+{
+    exchange_abort(w->board->desks, w->board->sheets, RANKS);
+}
+
 static int world_destroy(void **state)
 {
     world *w = *state;
     /* A test that failed may have left a pass waiting. */
-    for (int r = 0; r < RANKS; r++)
-        __atomic_store_n(&w->board->desks[r].doorbell.aborted, 1, __ATOMIC_RELEASE);
+    abort_all(w);
     assert_ok(device->ops->free(device, w->progress));
     pinned_destroy(w->board_memory);
     field_destroy(&w->memory);
@@ -71,7 +78,7 @@ static void begin_exchange(world *w, uint32_t piece_bytes)
     for (int r = 0; r < RANKS; r++)
         w->args[r] = (exchange_args){
             .desks = w->board_memory.address + offsetof(board, desks),
-            .channels = w->board_memory.address + offsetof(board, channels),
+            .sheets = w->board_memory.address + offsetof(board, sheets),
             .progress = (uintptr_t)w->progress + r * sizeof(exchange_progress),
             .serial = w->args[r].serial + 1,
             .piece_bytes = piece_bytes,
@@ -229,8 +236,10 @@ static void the_last_pass_waits_for_its_peer(void **state)
 {
     world *w = *state;
     start_waiting_for_an_offer(w);
-    for (int lane = 0; lane < w->args[1].lanes; lane++)
-        __atomic_store_n(&w->board->channels[0][1].sender_moves[lane], 1, __ATOMIC_RELEASE);
+    for (uint32_t lane = 0; lane < w->args[1].lanes; lane++) {
+        exchange_sheet *sheet = exchange_sheet_at((uintptr_t)w->board->sheets, RANKS, lane);
+        __atomic_store_n(&sheet->channels[0 * RANKS + 1].sender_moves, 1, __ATOMIC_RELEASE);
+    }
     assert_true(drains_within(10 * SECOND));
     check_transfers(w);
     assert_true(is_complete(w, 1));
@@ -240,7 +249,7 @@ static void an_abort_ends_the_last_pass(void **state)
 {
     world *w = *state;
     start_waiting_for_an_offer(w);
-    __atomic_store_n(&w->board->desks[1].doorbell.aborted, 1, __ATOMIC_RELEASE);
+    abort_all(w);
     assert_true(drains_within(10 * SECOND));
     field_download(&w->memory);
     field_compare(&w->memory, "after the abort");
@@ -257,7 +266,8 @@ static void an_aborted_pass_touches_nothing(void **state)
     begin_exchange(w, 64);
     post(w, 0, 1, 1000, EXCHANGE_STAGE);
     field_upload(&w->memory);
-    w->board->desks[0].doorbell = (kernel_flag){.aborted = 1};
+    w->board->desks[0].doorbell.value = 0;
+    abort_all(w);
     board before = *w->board;
     launch_pass(w, 0, false);
     launch_pass(w, 0, true);

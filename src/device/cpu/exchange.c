@@ -48,22 +48,22 @@ static sweep sweep_lanes(const exchange_args *args, exchange_progress *progress)
     return result;
 }
 
-static bool is_aborted(const exchange_desk *desk)
+static bool is_aborted(const exchange_args *args)
 {
     /* Acquire: the stream's later work sees the error that the host published first. */
-    return __atomic_load_n(&desk->doorbell.aborted, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&exchange_sheet_at(args->sheets, args->ranks, 0)->aborted,
+                           __ATOMIC_ACQUIRE);
 }
 
 /* Returns whether every lane is finished. */
-static bool make_moves(const exchange_args *args, exchange_progress *progress,
-                       const exchange_desk *desk)
+static bool make_moves(const exchange_args *args, exchange_progress *progress)
 {
     waiter w = waiter_start(NULL, true);
     for (;;) {
         sweep latest = sweep_lanes(args, progress);
         if (latest.finished)
             return true;
-        if (is_aborted(desk) || (!latest.moved && !args->last_pass))
+        if (is_aborted(args) || (!latest.moved && !args->last_pass))
             return false;
         if (latest.moved)
             waiter_reset(&w);
@@ -78,14 +78,14 @@ void cpu_exchange_kernel(const void *arguments)
     exchange_progress *progress = (exchange_progress *)args->progress;
     exchange_desk *desk = exchange_desk_of(args, args->rank);
     uint32_t *all_finished = &progress->finished_lanes[0];
-    if (is_aborted(desk))
+    if (is_aborted(args))
         return;
     if (args->first_pass) {
         memset(progress->cursors, 0, args->lanes * sizeof progress->cursors[0]);
         *all_finished = false;
     }
     if (!*all_finished) {
-        if (!make_moves(args, progress, desk))
+        if (!make_moves(args, progress))
             return;
         *all_finished = true;
         /* Release: a host that reads the serial may use the buffers. */

@@ -16,16 +16,17 @@
  *             move = exchange_next_move(); if exchange_may_move(mine, theirs): acquire; copy;
  *             release to the system; add move.signals to `mine`; advance the cursor;
  *             and if move.signals, fence and set the peer's doorbell to 1
- *     until nothing moved; or in the last pass, until all is finished or the doorbell is aborted
+ *     until nothing moved; or in the last pass, until all is finished or the lane is aborted
  *   the lane that is last to finish all its messages writes `serial` to the desk's `completed`
  *   a pass that ends with all lanes finished sets the rank's own doorbell to 1, so that the
  *   remaining passes fall through
- *   a pass that starts with the doorbell aborted touches nothing
+ *   a pass that starts with its lanes aborted touches nothing
  */
 #ifndef ROUNDEL_DEVICE_KERNELS_EXCHANGE_H
 #define ROUNDEL_DEVICE_KERNELS_EXCHANGE_H
 
 #include <stdbool.h>
+#include <stddef.h>
 
 #include "device/kernels/abi.h"
 
@@ -39,7 +40,8 @@ enum {
     EXCHANGE_LANES = 128,
     EXCHANGE_MAX_MESSAGES = 126, /* a send and a receive for each peer */
     EXCHANGE_SLOTS = 2,          /* pieces that a lane may have staged and not yet received */
-    EXCHANGE_NO_PREDECESSOR = 255
+    EXCHANGE_NO_PREDECESSOR = 255,
+    EXCHANGE_SHEET_ALIGNMENT = 128
 };
 
 typedef enum exchange_role {
@@ -48,7 +50,7 @@ typedef enum exchange_role {
     EXCHANGE_FETCH  /* this rank copies from or to the buffer that the peer offers */
 } exchange_role;
 
-/* In shared host memory: one for each rank, then one for each ordered pair. */
+/* In shared host memory, one for each rank. */
 typedef struct exchange_desk {
     kernel_flag doorbell;
     uint64_t completed;
@@ -56,9 +58,18 @@ typedef struct exchange_desk {
 } exchange_desk;
 
 typedef struct exchange_channel {
-    uint64_t sender_moves[EXCHANGE_LANES];
-    uint64_t receiver_moves[EXCHANGE_LANES];
+    uint64_t sender_moves;
+    uint64_t receiver_moves;
 } exchange_channel;
+
+/* In shared host memory: all that one lane of any rank reads there. A GPU fetches a cache line of
+ * the host's for one block at a time, a microsecond each, so no two lanes may share a line. */
+typedef struct exchange_sheet {
+    uint64_t aborted; /* a host sets it before it aborts any doorbell */
+    uint64_t unused;
+    exchange_channel
+        channels[KERNEL_MAX_RANKS * KERNEL_MAX_RANKS]; /* cut off after ranks * ranks */
+} exchange_sheet;
 
 /* In the rank's device memory. `finished_lanes` is the back end's to keep, and starts as zero. */
 typedef struct exchange_progress {
@@ -79,8 +90,8 @@ typedef struct exchange_message {
 } exchange_message;
 
 typedef struct exchange_args {
-    uint64_t desks;    /* exchange_desk[ranks] */
-    uint64_t channels; /* exchange_channel[sender * ranks + receiver] */
+    uint64_t desks;  /* exchange_desk[ranks] */
+    uint64_t sheets; /* an exchange_sheet for each lane */
     uint64_t progress;
     uint64_t serial;      /* 0 leaves `completed` alone, as a replayed graph must */
     uint32_t piece_bytes; /* a multiple of 16 */
@@ -100,6 +111,19 @@ typedef struct exchange_move {
     int32_t lead;     /* the move may start once theirs - mine is at least this */
     uint32_t signals; /* 1 if it counts as a move for the peer, else 0 */
 } exchange_move;
+
+KERNEL_SHARED_FUNCTION size_t exchange_sheet_bytes(uint32_t ranks)
+{
+    size_t used = offsetof(exchange_sheet, channels) + sizeof(exchange_channel) * ranks * ranks;
+    return (used + EXCHANGE_SHEET_ALIGNMENT - 1) / EXCHANGE_SHEET_ALIGNMENT *
+           EXCHANGE_SHEET_ALIGNMENT;
+}
+
+KERNEL_SHARED_FUNCTION exchange_sheet *exchange_sheet_at(uint64_t sheets, uint32_t ranks,
+                                                         uint32_t lane)
+{
+    return (exchange_sheet *)(sheets + lane * exchange_sheet_bytes(ranks));
+}
 
 /* An empty message still has one piece, so that it is matched. */
 KERNEL_SHARED_FUNCTION uint64_t exchange_pieces(uint64_t bytes, uint32_t piece_bytes)

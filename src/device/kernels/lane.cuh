@@ -62,7 +62,7 @@ GPU_INLINE void copy_with_block(const lane_copy &copy)
 
 GPU_INLINE bool is_aborted(const exchange_args &args)
 {
-    return peek(&exchange_desk_of(&args, args.rank)->doorbell.aborted);
+    return peek(&exchange_sheet_at(args.sheets, args.ranks, blockIdx.x)->aborted);
 }
 
 GPU_INLINE bool has_moves_left(const exchange_args &args, const uint32_t *cursors)
@@ -174,6 +174,8 @@ template <int Capacity> GPU_INLINE void run_lane(const exchange_args &args)
 {
     __shared__ lane_state<Capacity> lane;
     exchange_progress *progress = global<exchange_progress>(args.progress);
+    if (!progress)
+        return;
     if (!args.first_pass && progress->lane_finished[blockIdx.x]) {
         if (blockIdx.x == 0 && threadIdx.x == 0 && peek(&progress->finished_lanes[1]) &&
             !is_aborted(args))

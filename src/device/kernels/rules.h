@@ -136,10 +136,10 @@ KERNEL_SHARED_FUNCTION exchange_counts exchange_counts_of(const exchange_args *a
 {
     uint32_t sender = message->sending ? args->rank : message->peer;
     uint32_t receiver = message->sending ? message->peer : args->rank;
-    exchange_channel *channel =
-        (exchange_channel *)args->channels + sender * args->ranks + receiver;
-    uint64_t *sent = &channel->sender_moves[lane];
-    uint64_t *received = &channel->receiver_moves[lane];
+    exchange_channel *channel = &exchange_sheet_at(args->sheets, args->ranks, lane)
+                                     ->channels[sender * args->ranks + receiver];
+    uint64_t *sent = &channel->sender_moves;
+    uint64_t *received = &channel->receiver_moves;
     exchange_counts counts = {message->sending ? sent : received,
                               message->sending ? received : sent};
     return counts;
@@ -148,6 +148,16 @@ KERNEL_SHARED_FUNCTION exchange_counts exchange_counts_of(const exchange_args *a
 KERNEL_SHARED_FUNCTION exchange_desk *exchange_desk_of(const exchange_args *args, uint32_t rank)
 {
     return (exchange_desk *)args->desks + rank;
+}
+
+/* For a host: ends every pass, and frees every wait for a doorbell. */
+static inline void exchange_abort(exchange_desk *desks, void *sheets, uint32_t ranks)
+{
+    for (uint32_t lane = 0; lane < EXCHANGE_LANES; lane++)
+        __atomic_store_n(&exchange_sheet_at((uintptr_t)sheets, ranks, lane)->aborted, 1,
+                         __ATOMIC_SEQ_CST);
+    for (uint32_t rank = 0; rank < ranks; rank++)
+        __atomic_store_n(&desks[rank].doorbell.aborted, 1, __ATOMIC_SEQ_CST);
 }
 
 #endif

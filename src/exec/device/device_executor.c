@@ -23,8 +23,8 @@ static layout layout_of(const settings *resolved, int size)
     l.relay_slot_bytes = at_most(l.slot_bytes, 2 * MIB);
     size_t leaders = ranks < PEER_MAX_GPUS ? ranks : PEER_MAX_GPUS;
     l.desks = ((1 + leaders) * sizeof(team_table) + CACHE_LINE - 1) / CACHE_LINE * CACHE_LINE;
-    l.channels = l.desks + ranks * sizeof(exchange_desk);
-    l.pages = roster_whole_pages(l.channels + ranks * ranks * sizeof(exchange_channel));
+    l.sheets = roster_whole_pages(l.desks + ranks * sizeof(exchange_desk));
+    l.pages = roster_whole_pages(l.sheets + EXCHANGE_LANES * exchange_sheet_bytes((uint32_t)size));
     l.logs = l.pages + ranks * sizeof(rank_page);
     l.views = roster_whole_pages(l.logs + ranks * ranks * sizeof(channel_log));
     l.views_bytes = roster_whole_pages(ranks * PEER_VIEWS * sizeof(uint64_t));

@@ -110,7 +110,7 @@ static void add_to_wave(message_state *s, exchange_message m, uint32_t piece)
     if (wave->message_count == 0) {
         memset(s->latest, EXCHANGE_NO_PREDECESSOR, sizeof s->latest);
         wave->lanes = 0;
-        s->wakes = 0;
+        memset(s->wakes, 0, sizeof s->wakes);
     }
     m.predecessor = s->latest[m.peer][m.sending];
     s->latest[m.peer][m.sending] = wave->message_count;
@@ -118,7 +118,7 @@ static void add_to_wave(message_state *s, exchange_message m, uint32_t piece)
     uint32_t lanes = exchange_lanes(m.bytes, piece);
     wave->lanes = lanes > wave->lanes ? (uint8_t)lanes : wave->lanes;
     uint32_t moves = m.role == EXCHANGE_STAGE ? exchange_move_count(&m, piece, 0) : 1;
-    s->wakes += moves < MOST_PASSES ? (int)moves : MOST_PASSES;
+    s->wakes[m.peer][m.sending] += moves < MOST_PASSES ? (int)moves : MOST_PASSES;
 }
 
 /* `*ready` says that the wave is full, or that no message is left. */
@@ -150,7 +150,7 @@ static void describe_wave(device_executor *x)
 {
     exchange_args *wave = &x->messages.wave;
     wave->desks = x->control_address + x->layout.desks;
-    wave->channels = x->control_address + x->layout.channels;
+    wave->sheets = x->control_address + x->layout.sheets;
     wave->progress = x->workspace + offsetof(workspace_head, progress);
     wave->serial = x->order.state.capture ? 0 : atomic_fetch_add(&x->serial, 1) + 1;
     wave->piece_bytes = piece_bytes(x);
@@ -169,10 +169,20 @@ static rdl_status enqueue_pass(device_executor *x, bool first, bool waits, bool 
     return DEVICE(x, launch_exchange, &x->messages.wave, x->order.stream);
 }
 
+/* Even a pass with nothing to do takes some 12 us. One pass of a peer serves both directions. */
+static int count_passes(const device_executor *x)
+{
+    int passes = 1 + SPARE_PASSES;
+    for (int peer = 0; peer < x->size; peer++) {
+        const int *wakes = x->messages.wakes[peer];
+        passes += wakes[0] > wakes[1] ? wakes[0] : wakes[1];
+    }
+    return passes < MOST_PASSES ? passes : MOST_PASSES;
+}
+
 static rdl_status enqueue_all_passes(device_executor *x)
 {
-    int passes = 1 + x->messages.wakes + SPARE_PASSES;
-    passes = passes < MOST_PASSES ? passes : MOST_PASSES;
+    int passes = count_passes(x);
     for (int pass = 0; pass < passes; pass++)
         TRY(enqueue_pass(x, pass == 0, pass > 0, pass == passes - 1));
     return RDL_OK;

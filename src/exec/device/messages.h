@@ -53,7 +53,7 @@ typedef struct message_state {
     exchange_args wave;
     uint8_t latest[KERNEL_MAX_RANKS][2]; /* in the wave, by queue */
     int next_queue;
-    int wakes;
+    int wakes[KERNEL_MAX_RANKS][2]; /* that each queue's messages may need */
     bool wave_running;
 } message_state;
 

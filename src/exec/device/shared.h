@@ -1,6 +1,6 @@
 /* What the ranks of a device communicator share on the host. Private to this folder.
  *
- *   control   team tables, exchange desks and channels; pinned, for streams and kernels
+ *   control   team tables, exchange desks and sheets; pinned, for streams and kernels
  *   pages     one for each rank: how far it is, and the allocations that it exports
  *   logs      one for each ordered pair: the messages that either end has posted
  *   views     one for each leader: where it has mapped each export; pinned if it has peers

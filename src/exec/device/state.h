@@ -16,7 +16,7 @@
 /* The start of a rank's one allocation on the device. Its slots for messages follow, then its
  * staging slot, and last the hub of a leader that has peers. */
 typedef struct workspace_head {
-    uint32_t counter; /* see team_args */
+    team_counter counter;
     uint64_t scalar;
     exchange_progress progress;
 } workspace_head;
@@ -34,7 +34,7 @@ typedef struct layout {
     size_t relay_staging_bytes; /* in a relay, which is its staging slot and then its slots */
     size_t relay_slot_bytes;
     size_t desks; /* in the shared memory */
-    size_t channels;
+    size_t sheets;
     size_t pages;
     size_t logs;
     size_t views;

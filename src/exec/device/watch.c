@@ -96,11 +96,12 @@ static int blocker_of_exchange(device_executor *x)
 uint64_t watch_progress(const device_executor *x)
 {
     /* A replayed exchange leaves no serial, but its messages' first lanes count its moves. */
-    const exchange_channel *channels = (const void *)(x->shared + x->layout.channels);
+    const exchange_channel *channels =
+        ((const exchange_sheet *)(void *)(x->shared + x->layout.sheets))->channels;
     uint64_t progress = READ(x->table->rounds) + READ(x->desks[x->rank].completed);
     FOR_EACH_RANK (peer, x->everyone & ~x->in_process)
-        progress += READ(channels[x->rank * x->size + (int)peer].sender_moves[0]) +
-                    READ(channels[(int)peer * x->size + x->rank].receiver_moves[0]);
+        progress += READ(channels[x->rank * x->size + (int)peer].sender_moves) +
+                    READ(channels[(int)peer * x->size + x->rank].receiver_moves);
     return progress;
 }
 
@@ -207,9 +208,8 @@ void watch_unblock(executor *base)
     for (int gpu = 0; gpu < gpus; gpu++)
         await_running_kernel(x, table_of_gpu(x, gpu), first_rank(x->gpus.ranks_on[gpu]),
                              followers_on_gpu(x, gpu), since);
-    for (int rank = 0; rank < x->size; rank++) {
-        __atomic_store_n(&x->desks[rank].doorbell.aborted, 1, __ATOMIC_SEQ_CST);
+    exchange_abort(x->desks, x->shared + x->layout.sheets, (uint32_t)x->size);
+    for (int rank = 0; rank < x->size; rank++)
         for (int i = 0; i <= gpus; i++)
             __atomic_store_n(&tables[i].seats[rank].flag.aborted, 1, __ATOMIC_SEQ_CST);
-    }
 }

@@ -3,12 +3,6 @@
 
 #include "exec/device/state.h"
 
-/* A launch into a full queue blocks. It would then hold up the very launches that the queue's
- * first kernel waits for, if they are this thread's, or need the same lock of the driver's. */
-enum {
-    MOST_ROUNDS_AHEAD = 4
-};
-
 bool peers_use_one_shot(const device_executor *x, const call *c)
 {
     geometry g = geometry_of(c, x->size);
@@ -33,17 +27,23 @@ rdl_status peers_check_stream(const device_executor *x, rdl_stream stream)
     return RDL_OK;
 }
 
-static uint64_t rounds_of(const device_executor *x, uint64_t leader)
+/* The counts only order calls to the driver, which has locks of its own. */
+static uint32_t strides_of(const device_executor *x, uint64_t leader)
 {
-    return atomic_load_explicit(&x->pages[leader].rounds, memory_order_relaxed);
+    return atomic_load_explicit(&x->pages[leader].strides, memory_order_relaxed);
 }
 
-bool peers_lag_behind(const device_executor *x)
+bool peers_are_abreast(const device_executor *x)
 {
     FOR_EACH_RANK (leader, x->gpus.leaders & x->in_process & ~x->in_site)
-        if (rounds_of(x, leader) + MOST_ROUNDS_AHEAD <= rounds_of(x, (uint64_t)x->leader))
-            return true;
-    return false;
+        if (strides_of(x, leader) + 1 == strides_of(x, (uint64_t)x->leader))
+            return false;
+    return true;
+}
+
+void peers_count_stride(device_executor *x)
+{
+    atomic_fetch_add_explicit(&x->pages[x->leader].strides, 1, memory_order_relaxed);
 }
 
 /* A staged rank has `bytes` at `shift` in its slot. */
@@ -53,7 +53,6 @@ static rdl_status launch_share(device_executor *x, const team_args *round, range
     if (bytes.first >= bytes.end)
         return RDL_OK;
     team_args share = *round;
-    share.role = TEAM_SHARE;
     share.table = round->hub + offsetof(peer_hub, table);
     share.seated = x->everyone;
     share.first = bytes.first;
@@ -98,16 +97,18 @@ static rdl_status launch_shares(device_executor *x, const team_args *round, bool
     return launch_share(x, round, bytes, bytes.first - round->first, stream);
 }
 
-rdl_status peers_launch(device_executor *x, team_args *round, bool one_shot, bool by_block,
-                        rdl_stream stream)
+void peers_begin_round(const device_executor *x, team_args *round, bool one_shot)
 {
     round->own = x->gpus.ranks_on[x->gpus.gpu_of[x->rank]];
     round->hub = workspace_hub(x, x->pages[first_rank(round->own)].workspace_address);
     round->role = one_shot ? TEAM_ONE_SHOT : TEAM_OPEN;
-    TRY(DEVICE(x, launch_team, round, stream));
-    if (one_shot)
-        return RDL_OK;
-    TRY(launch_shares(x, round, by_block, stream));
-    round->role = TEAM_CLOSE;
-    return DEVICE(x, launch_team, round, stream);
+}
+
+rdl_status peers_launch(device_executor *x, team_args *round, bool by_block, rdl_stream stream)
+{
+    team_role role = (team_role)round->role;
+    TRY(role == TEAM_SHARE ? launch_shares(x, round, by_block, stream)
+                           : DEVICE(x, launch_team, round, stream));
+    round->role = role == TEAM_OPEN ? TEAM_SHARE : role == TEAM_SHARE ? TEAM_CLOSE : TEAM_ALONE;
+    return RDL_OK;
 }

@@ -21,6 +21,15 @@ static uint64_t own_ranks(const device_executor *x)
     return x->gpus.ranks_on[x->gpus.gpu_of[x->rank]];
 }
 
+/* Ends a stride, and waits for the process's other leaders to end theirs. */
+static rdl_status fall_in(device_executor *x)
+{
+    uint32_t strides = atomic_fetch_add(&x->pages[x->rank].strides, 1) + 1;
+    FOR_EACH_RANK (leader, x->gpus.leaders & x->in_process)
+        TRY(await_start_up(x, (int)leader, &x->pages[leader].strides, strides));
+    return RDL_OK;
+}
+
 static rdl_status launch_sum(device_executor *x, bool one_shot)
 {
     team_args sum = {
@@ -36,25 +45,32 @@ static rdl_status launch_sum(device_executor *x, bool one_shot)
         uint64_t slot = one_shot ? x->pages[rank].staging_view : staging_place(x);
         sum.members[rank].operands = (team_operands){slot, slot, 0};
     }
-    return peers_launch(x, &sum, one_shot, false, x->order.own_stream);
+    for (peers_begin_round(x, &sum, one_shot); sum.role != TEAM_ALONE;) {
+        TRY(peers_launch(x, &sum, false, x->order.own_stream));
+        TRY(fall_in(x));
+    }
+    return RDL_OK;
 }
 
 static rdl_status launch_sums(device_executor *x, int count)
 {
     uint32_t words[TRIAL_WORDS];
+    TRY(order_ensure_own_stream(&x->order));
     FOR_EACH_RANK (rank, own_ranks(x)) {
         for (uint32_t i = 0; i < TRIAL_WORDS; i++)
             words[i] = word_of(rank, i);
         TRY(DEVICE(x, copy_now, x->pages[rank].staging_view, (uintptr_t)words, TRIAL_BYTES));
     }
+    TRY(fall_in(x));
     for (int sum = 0; sum < count; sum++)
         TRY(launch_sum(x, sum > 0));
     return RDL_OK;
 }
 
-/* The tables are of no more use after this. */
+/* The tables are of no more use after this, and nobody waits for this rank's strides. */
 static void call_off(device_executor *x)
 {
+    atomic_store(&x->pages[x->rank].strides, UINT32_MAX);
     for (int gpu = 0; gpu < x->gpus.count; gpu++) {
         __atomic_store_n(&table_of_gpu(x, gpu)->failed, 1, __ATOMIC_SEQ_CST);
         __atomic_store_n(&table_of_gpu(x, gpu)->seats[0].flag.aborted, 1, __ATOMIC_SEQ_CST);
@@ -99,11 +115,11 @@ static rdl_status run_trial(device_executor *x)
 {
     int count = x->size <= ONE_SHOT_RANKS ? 2 : 1;
     bool late = false;
-    TRY(order_ensure_own_stream(&x->order));
     rdl_status launched = launch_sums(x, count);
     if (launched != RDL_OK)
         call_off(x);
-    TRY(await_sums(x, &late));
+    if (x->order.own_stream)
+        TRY(await_sums(x, &late));
     TRY(launched);
     const team_table *table = table_of_gpu(x, x->gpus.gpu_of[x->rank]);
     REQUIRE(!__atomic_load_n(&table->failed, __ATOMIC_ACQUIRE), "a trial of peer memory %s",

@@ -51,11 +51,18 @@ bool peers_use_one_shot(const struct device_executor *x, const call *c);
  * in the way of a peer's. */
 rdl_status peers_check_stream(const struct device_executor *x, rdl_stream stream);
 
-/* Whether a leader's site must let the other leaders of its process launch more rounds first. */
-bool peers_lag_behind(const struct device_executor *x);
+/* A kernel that spins for a peer can hold up the driver calls of its whole process: a first launch,
+ * a copy of pageable memory, whatever shares its hardware queue or finds that full. So the leaders
+ * of a process go stride by stride, and a launch that waits is a stride of its own. No other call
+ * then comes between such a launch and those that it waits for. */
+bool peers_are_abreast(const struct device_executor *x);
+void peers_count_stride(struct device_executor *x);
 
-/* A leader's launches for a round. With `by_block`, the round is a stretch of each rank's block. */
-rdl_status peers_launch(struct device_executor *x, team_args *round, bool one_shot, bool by_block,
+void peers_begin_round(const struct device_executor *x, team_args *round, bool one_shot);
+
+/* Launches the round's `role`, and moves that on to the next, which is TEAM_ALONE after the last.
+ * With `by_block`, the round is a stretch of each rank's block. */
+rdl_status peers_launch(struct device_executor *x, team_args *round, bool by_block,
                         rdl_stream stream);
 
 #endif

@@ -83,8 +83,7 @@ rdl_status round_enqueue(device_executor *x)
         return follow(&list);
     TRY(wait_for_seats(&list, args->seated, SEAT_ARRIVED));
     if (x->peers.active) {
-        TRY(peers_launch(x, args, !x->team.part.placed, x->team.by_block, x->team.stream));
-        atomic_fetch_add_explicit(&x->pages[x->leader].rounds, 1, memory_order_relaxed);
+        peers_begin_round(x, args, !x->team.part.placed);
         return RDL_OK;
     }
     if (args->length == 0 && args->seated == 0)

@@ -66,7 +66,7 @@ typedef struct rank_page {
 
     /* Only with peers, and for the ranks of its own process. */
     _Atomic uint64_t launched; /* as `enqueued`, but collective by collective */
-    _Atomic uint64_t rounds;   /* that a leader's site has launched */
+    _Atomic uint32_t strides;  /* that a leader's site has taken: see peers_are_abreast() */
     _Atomic uintptr_t stream;  /* of the call that it has `decided` */
 
     alignas(CACHE_LINE) bell keeper_bell;

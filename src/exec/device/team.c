@@ -150,31 +150,52 @@ static rdl_status stage_all(device_executor *x, bool inward, bool *staged)
     return RDL_OK;
 }
 
-/* Enqueues at most one round, as this thread may have to enqueue another site's side of it. */
-static rdl_status enqueue_a_round(device_executor *x, advance *result)
+static bool leads_peers(const device_executor *x)
+{
+    return x->peers.active && is_in_leader_site(x);
+}
+
+static rdl_status take_stride(device_executor *x, bool *taken)
 {
     team_state *s = &x->team;
     team_args *args = &s->args;
-    bool staged = false;
     if (s->phase == TEAM_STAGE_IN) {
-        if (args->first > 0 && x->peers.active && is_in_leader_site(x) && peers_lag_behind(x))
-            return roster_error(x->base.roster);
         uint64_t left = s->span - args->first;
         args->last_round = left <= s->round_bytes;
         args->length = args->last_round ? left : s->round_bytes;
-        TRY(stage_all(x, true, &staged));
-        if (!staged)
+        TRY(stage_all(x, true, taken));
+        if (!*taken)
             return RDL_OK;
-        TRY(round_enqueue(x));
-        s->phase = TEAM_STAGE_OUT;
-        *result = ADVANCE_MOVED;
+        s->phase = leads_peers(x) ? TEAM_LAUNCH : TEAM_STAGE_OUT;
+        return round_enqueue(x);
     }
-    TRY(stage_all(x, false, &staged));
-    if (!staged)
+    if (s->phase == TEAM_LAUNCH) {
+        TRY(peers_launch(x, args, s->by_block, s->stream));
+        s->phase = args->role == TEAM_ALONE ? TEAM_STAGE_OUT : TEAM_LAUNCH;
+        *taken = true;
         return RDL_OK;
-    args->first += args->length;
-    s->phase = args->last_round ? TEAM_END : TEAM_STAGE_IN;
-    *result = ADVANCE_MOVED;
+    }
+    TRY(stage_all(x, false, taken));
+    if (*taken) {
+        args->first += args->length;
+        s->phase = args->last_round ? TEAM_END : TEAM_STAGE_IN;
+    }
+    return RDL_OK;
+}
+
+/* Enqueues at most one round, as this thread may have to enqueue another site's side of it. */
+static rdl_status enqueue_a_round(device_executor *x, advance *result)
+{
+    do {
+        bool taken = false;
+        if (!leads_peers(x) || peers_are_abreast(x))
+            TRY(take_stride(x, &taken));
+        if (!taken)
+            return roster_error(x->base.roster);
+        if (leads_peers(x))
+            peers_count_stride(x);
+        *result = ADVANCE_MOVED;
+    } while (x->team.phase == TEAM_LAUNCH || x->team.phase == TEAM_STAGE_OUT);
     return RDL_OK;
 }
 

@@ -31,6 +31,7 @@ typedef enum team_phase {
     TEAM_WAIT, /* for the site's other ranks, and for whichever of them enqueues */
     TEAM_BEGIN,
     TEAM_STAGE_IN,
+    TEAM_LAUNCH, /* only among peers */
     TEAM_STAGE_OUT,
     TEAM_END
 } team_phase;
@@ -57,7 +58,8 @@ rdl_status part_prepare(struct device_executor *x, const task *t, part *p);
 /* The copies of a staged rank before and after the round that `driver` is enqueueing. */
 rdl_status part_stage(struct device_executor *x, const team_state *driver, bool inward);
 
-/* Enqueues the site's side of a round: the leader's launch, or the others' flags. */
+/* Enqueues the site's side of a round: the leader's launch, or the others' flags. Among peers, it
+ * leaves the launches to peers_launch(). */
 rdl_status round_enqueue(struct device_executor *x);
 
 rdl_status team_advance(struct device_executor *x, const task *t, advance *result);

@@ -36,9 +36,7 @@ static void without_a_launcher(rank *me)
 
 static void check_algorithm(rdl_comm *comm, const char *expected)
 {
-    const char *name = "";
-    CHECK_OK(rdl_comm_algorithm(comm, RDL_ALL_REDUCE, 10, RDL_FLOAT32, &name));
-    CHECK_CONTAINS(name, expected);
+    CHECK_CONTAINS(algorithm_for(comm, RDL_ALL_REDUCE, 10), expected);
 }
 
 static void settings_from_the_environment(rank *me)

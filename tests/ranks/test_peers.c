@@ -12,17 +12,10 @@ enum {
     SPARE_DEVICE = 5
 };
 
-static void check_path(const rank *me, size_t count, const char *expected)
-{
-    const char *name = "";
-    CHECK_OK(rdl_comm_algorithm(me->comm, RDL_ALL_REDUCE, count, RDL_FLOAT32, &name));
-    CHECK_CONTAINS(name, expected);
-}
-
 static void check_sum(rank *me, size_t count, const char *path)
 {
     float *values = own_floats(me, count);
-    check_path(me, count, path);
+    CHECK_CONTAINS(algorithm_for(me->comm, RDL_ALL_REDUCE, count), path);
     CHECK_OK(sum_floats(me, values, count));
     CHECK_FLOATS(me, values, count, triangle(me->size));
 }
@@ -196,7 +189,7 @@ static void sum_on_pretended_gpus(rank *me, int size, int gpus, const char *path
         CHECK_OK(sum_floats(&ranks[r], values[r], MANY / 4));
     }
     CHECK_OK(rdl_group_end());
-    check_path(ranks, MANY / 4, path);
+    CHECK_CONTAINS(algorithm_for(ranks->comm, RDL_ALL_REDUCE, MANY / 4), path);
     for (int r = 0; r < size; r++)
         CHECK_FLOATS(&ranks[r], values[r], MANY / 4, triangle(size));
     for (int r = 0; r < size; r++)

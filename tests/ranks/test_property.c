@@ -211,13 +211,6 @@ static void change_settings(rank *me, const char *settings)
     reconfigure(me, whole);
 }
 
-static void check_path(const rank *me, rdl_collective operation, const char *path)
-{
-    const char *algorithm = "";
-    CHECK_OK(rdl_comm_algorithm(me->comm, operation, 1, RDL_FLOAT32, &algorithm));
-    CHECK_CONTAINS(algorithm, path);
-}
-
 /* With each of the settings, a small all-reduce must take an algorithm whose name has `path`. */
 static void call_with_each(rank *me, const char *const *settings, size_t setting_count,
                            const char *path)
@@ -233,7 +226,7 @@ static void call_with_each(rank *me, const char *const *settings, size_t setting
         change_settings(me, *settings);
         float_mode_leave(FLOAT_MODE_COUNT - 1);
         c->settings = *settings;
-        check_path(me, RDL_ALL_REDUCE, path);
+        CHECK_CONTAINS(algorithm_for(me->comm, RDL_ALL_REDUCE, 1), path);
         for (uint64_t i = 0; i < cases; i++)
             run_case(c, number++);
     }
@@ -261,7 +254,7 @@ static void on_pretended_gpus(rank *me)
         settings[i] = texts[i];
     }
     call_with_each(me, settings, LENGTH(settings), "peer_");
-    check_path(me, RDL_ALL_REDUCE, "peer_two_shot");
+    CHECK_CONTAINS(algorithm_for(me->comm, RDL_ALL_REDUCE, 1), "peer_two_shot");
 }
 
 static void through_host_memory(rank *me)
@@ -287,7 +280,7 @@ static void in_tiers(rank *me)
     for (size_t i = 0; i < LENGTH(settings); i++) {
         change_settings(me, settings[i]);
         c->settings = settings[i];
-        check_path(me, RDL_ALL_GATHER, "tiered");
+        CHECK_CONTAINS(algorithm_for(me->comm, RDL_ALL_GATHER, 1), "tiered");
         for (uint64_t number = (part + i) % 2; number < c->deck_size; number += 2) {
             trial t = {0};
             trial_set_combination(&t, c->deck[number]);

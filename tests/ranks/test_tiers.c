@@ -18,9 +18,7 @@ enum {
 
 static bool is_tiered(const rank *me, rdl_collective kind, size_t count)
 {
-    const char *name = "";
-    CHECK_OK(rdl_comm_algorithm(me->comm, kind, count, RDL_FLOAT32, &name));
-    return strcmp(name, "tiered") == 0;
+    return strcmp(algorithm_for(me->comm, kind, count), "tiered") == 0;
 }
 
 static void check_sum(rank *me, size_t count, bool tiered)

@@ -284,11 +284,11 @@ static outcome reduce_sources(host *h, task *t)
 }
 
 /* Puts a send's payload somewhere, and says where. */
-static inline outcome pack(host *h, task *t, const transfer *to, link_mailbox *m, uint64_t *place)
+static inline outcome pack(host *h, task *t, const transfer *to, piece payload, link_mailbox *m,
+                           uint64_t *place)
 {
     cursor *at = &h->cursor;
     peer *p = &h->peers[to->peer];
-    piece payload = piece_of(h, to->span);
     if (!at->shared_place) {
         *place = place_on_loan(at, to->span, payload, p->local);
         if (*place) {
@@ -315,9 +315,10 @@ static inline outcome post_near(host *h, task *t, const transfer *to)
     if (!m)
         return task_block(t, to->peer);
     link_header header = {t->mark.signature, 0, scalar_for(&t->call, to->span)};
-    if (!h->cursor.packed && pack(h, t, to, m, &header.place) != TASK_DONE)
+    piece payload = piece_of(h, to->span);
+    if (!h->cursor.packed && pack(h, t, to, payload, m, &header.place) != TASK_DONE)
         return TASK_BLOCKED;
-    link_post(link, header, piece_of(h, to->span).bytes, h->cursor.step.sends_paired);
+    link_post(link, header, payload.bytes, h->cursor.step.sends_paired);
     return TASK_DONE;
 }
 

@@ -72,6 +72,13 @@ rdl_status shift_floats(const rank *me, const float *send, float *recv, size_t c
     return rdl_group_end();
 }
 
+const char *algorithm_for(rdl_comm *comm, rdl_collective kind, size_t count)
+{
+    const char *name = "";
+    CHECK_OK(rdl_comm_algorithm(comm, kind, count, RDL_FLOAT32, &name));
+    return name;
+}
+
 int next_rank(const rank *me)
 {
     return (me->index + 1) % me->size;

@@ -33,6 +33,9 @@ rdl_status recv_floats(const rank *me, float *values, size_t count, int peer);
 /* A group that sends to the next rank and receives from the one before. */
 rdl_status shift_floats(const rank *me, const float *send, float *recv, size_t count);
 
+/* The name of the algorithm that a call on that many floats would take. */
+const char *algorithm_for(rdl_comm *comm, rdl_collective kind, size_t count);
+
 int next_rank(const rank *me);
 int previous_rank(const rank *me);
 

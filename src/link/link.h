@@ -104,12 +104,17 @@ static inline link_mailbox *link_outbox(link_end *l)
     return NULL;
 }
 
+static inline void link_soil(volatile char *payload, size_t written, size_t read)
+{
+    if (read >= written + LINK_LEAST_TO_SOIL)
+        for (size_t at = written; at < read; at += CACHE_LINE)
+            payload[at] = 0;
+}
+
 static inline void link_stamp(link_end *l, link_mailbox *m, size_t written)
 {
     size_t *read = &l->read_bytes[l->sent % LINK_DEPTH];
-    if (*read >= written + LINK_LEAST_TO_SOIL)
-        for (size_t at = written; at < *read; at += CACHE_LINE)
-            ((volatile char *)m->payload)[at] = 0;
+    link_soil(m->payload, written, *read);
     *read = 0;
     uint64_t count = ++l->sent;
     /* Releases the payload, and the end of this side's reads of every message it has received. */
@@ -140,16 +145,20 @@ static inline link_mailbox *link_inbox(link_end *l)
     return link_holds(l, m, l->received + 1) ? m : NULL;
 }
 
+/* No real call has the signature 0, so a peer that expected data sees a mismatch. */
+static inline void link_fill(link_end *l, uint64_t place)
+{
+    link_mailbox *filler = link_next_outbox(l);
+    filler->header = (link_header){.place = place};
+    link_stamp(l, filler, 0);
+}
+
 static inline void link_release(link_end *l, size_t bytes, bool paired)
 {
     bool lent = link_next_inbox(l)->header.place != 0;
     l->received++;
-    if (!paired) {
-        /* No real call has the signature 0, so a peer that expected data sees a mismatch. */
-        link_mailbox *filler = link_next_outbox(l);
-        filler->header = (link_header){0};
-        link_stamp(l, filler, 0);
-    }
+    if (!paired)
+        link_fill(l, 0);
     if (l->soils && !lent)
         l->read_bytes[(l->received - 1) % LINK_DEPTH] = bytes;
     if (lent) {

@@ -2,7 +2,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-#include "link/link.h"
+#include "link/trays.h"
 #include "unit.h"
 
 enum {
@@ -182,6 +182,84 @@ TEST(two_threads_lose_and_spoil_nothing)
     assert_true(right && result);
 }
 
+/* One side of a pair that sends messages on trays. A tray's place is its index + 1. */
+typedef struct carrier {
+    link_end out;
+    link_end in;
+    tray_stack trays;
+} carrier;
+
+static char trays[TRAYS_A_PAIR][SLOT_BYTES];
+
+static void open_carriers(carrier pair[2])
+{
+    size_t each = link_bytes(0);
+    for (size_t side = 0; side < 2; side++) {
+        link_open(&pair[side].out, memory + side * each, 0, (int)side, &bells[!side]);
+        link_open(&pair[side].in, memory + !side * each, 0, (int)side, &bells[!side]);
+        pair[side].in.soils = side;
+        pair[side].trays.count = 0;
+        for (uint64_t tray = side; tray < TRAYS_A_PAIR; tray += 2)
+            trays_push(&pair[side].trays, tray + 1);
+    }
+}
+
+/* These return the tray, or 0 if they would have to wait. */
+static uint64_t carry_out(carrier *c, int side)
+{
+    link_mailbox *m = link_outbox(&c->out);
+    if (!m)
+        return 0;
+    trays_collect(&c->trays, m);
+    assert_in_range(c->trays.count, 1, TRAYS_A_PAIR);
+    uint64_t place = trays_take(&c->trays);
+    memset(trays[place - 1], (int)c->out.sent * 2 + side, SLOT_BYTES);
+    link_post(&c->out, (link_header){.signature = 1, .place = place}, SLOT_BYTES, false);
+    return place;
+}
+
+static uint64_t carry_in(carrier *c, int side)
+{
+    link_mailbox *m = link_inbox(&c->in);
+    if (!m)
+        return 0;
+    uint64_t place = m->header.place;
+    assert_int_equal(trays[place - 1][0], (char)(c->in.received * 2 + !side));
+    trays_release(&c->trays, &c->in, trays[place - 1], SLOT_BYTES);
+    return place;
+}
+
+TEST(a_side_with_a_mailbox_has_a_tray_of_its_own)
+{
+    carrier pair[2];
+    open_carriers(pair);
+    uint64_t dice = 1;
+    for (int turn = 0; turn < STREAM_LENGTH; turn++) {
+        dice = dice * 6364136223846793005U + 1442695040888963407U;
+        int side = (int)(dice >> 63);
+        if (dice >> 62 & 1)
+            (void)carry_out(&pair[side], side);
+        else
+            (void)carry_in(&pair[side], side);
+    }
+    assert_true(pair[0].in.received > STREAM_LENGTH / 8 && pair[1].in.received > STREAM_LENGTH / 8);
+}
+
+TEST(an_exchange_answers_on_the_tray_that_it_read)
+{
+    carrier pair[2];
+    uint64_t read[2] = {0, 0};
+    open_carriers(pair);
+    for (int turn = 0; turn < 20; turn++) {
+        for (int side = 0; side < 2; side++) {
+            uint64_t written = carry_out(&pair[side], side);
+            assert_true(written != 0 && (turn == 0 || written == read[side]));
+        }
+        for (int side = 0; side < 2; side++)
+            read[side] = carry_in(&pair[side], side);
+    }
+}
+
 #define WITH_LINK(test) cmocka_unit_test_setup_teardown(test, open_link, close_link)
 
 int main(void)
@@ -193,6 +271,8 @@ int main(void)
         WITH_LINK(a_filler_does_not_pass_for_data),
         WITH_LINK(lent_memory_is_in_use_until_its_message_is_released),
         WITH_LINK(a_short_reply_soils_the_rest_of_a_long_message),
+        WITH_LINK(a_side_with_a_mailbox_has_a_tray_of_its_own),
+        WITH_LINK(an_exchange_answers_on_the_tray_that_it_read),
         WITH_LINK(two_threads_lose_and_spoil_nothing)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

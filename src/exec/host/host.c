@@ -1,17 +1,18 @@
 /* Lays out a host executor's memory, and makes and frees it.
  *
- * Shared: each rank's board, and then three links for each pair of ranks. It is sparse, so a link
- * costs memory only as far as messages have filled it. */
+ * Shared: each rank's board, and then three links and the trays for each pair of ranks. It is
+ * sparse, so a link costs memory only as far as messages have filled it. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "exec/host/far.h"
+#include "exec/host/parcel.h"
 
 #define DISTANT (20 * MICROSECOND)
 
 enum {
-    LINKS_A_PAIR = 3,
+    SLOTS_A_PEER = LINK_DEPTH + TRAYS_A_SIDE,
     LARGEST_SLOT = 64 * 1024,  /* a link's four mailboxes then stay in a core's own cache */
     CROWDED_SLICE = 16 * 1024, /* when ranks share a core, so do their mailboxes */
     SLOT_FOR_HOSTS = 512 * 1024,
@@ -26,7 +27,7 @@ static size_t preferred_slot(const settings *resolved, const placement *where)
 {
     if (resolved->slot)
         return (size_t)resolved->slot / LINK_LINE_PAIR * LINK_LINE_PAIR;
-    size_t slots = (size_t)(where->most_on_a_host - 1) * LINKS_A_PAIR * LINK_DEPTH;
+    size_t slots = (size_t)(where->most_on_a_host - 1) * SLOTS_A_PEER;
     size_t slot = LARGEST_SLOT;
     if (where->hosts > 1)
         slot = where->latency > DISTANT ? SLOT_FOR_DISTANT_HOSTS : SLOT_FOR_HOSTS;
@@ -52,7 +53,8 @@ static size_t board_offset(size_t slot, int rank)
 static size_t pair_offset(size_t slot, int size, int low, int high)
 {
     size_t pair = (size_t)high * (size_t)(high - 1) / 2 + (size_t)low;
-    return board_offset(slot, size) + pair * LINKS_A_PAIR * link_bytes(slot);
+    size_t each = link_bytes(slot) + 2 * link_bytes(MESSAGE_MAILBOX_BYTES) + TRAYS_A_PAIR * slot;
+    return board_offset(slot, size) + pair * each;
 }
 
 executor_space host_executor_space(const settings *resolved, const placement *where, int seats)
@@ -93,11 +95,15 @@ static void open_links(host *h, int rank)
     int side = h->seat > seat;
     char *links =
         h->shared + pair_offset(h->slot, h->seats, side ? seat : h->seat, side ? h->seat : seat);
-    size_t each = link_bytes(h->slot);
+    char *messages = links + link_bytes(h->slot);
+    size_t each = link_bytes(MESSAGE_MAILBOX_BYTES);
     bell *peer_bell = &r->members[rank]->bell;
     link_open(&p->collective, links, h->slot, side, peer_bell);
-    link_open(&p->out, links + (size_t)(1 + side) * each, h->slot, side, peer_bell);
-    link_open(&p->in, links + (size_t)(2 - side) * each, h->slot, side, peer_bell);
+    link_open(&p->out, messages + (size_t)side * each, MESSAGE_MAILBOX_BYTES, side, peer_bell);
+    link_open(&p->in, messages + (size_t)!side * each, MESSAGE_MAILBOX_BYTES, side, peer_bell);
+    size_t trays = (size_t)(messages + 2 * each - h->shared);
+    for (size_t tray = (size_t)side; tray < TRAYS_A_PAIR; tray += 2)
+        trays_push(&p->trays, place_of(PLACE_SHARED, trays + tray * h->slot));
 }
 
 static const char *algorithm_name(const executor *x, const call *c)

@@ -50,11 +50,16 @@ outcome send_advance(host *h, task *t)
         loan whole = loan_of(c->send, call_bytes(c, c->count));
         header.place = loan_place(&whole, p->local, c->send, call_bytes(c, c->count));
     }
-    size_t bytes = header.place ? 0 : piece_bytes(h, t);
+    bool lends = header.place != 0;
+    size_t bytes = lends ? 0 : piece_bytes(h, t);
+    trays_collect(&p->trays, m);
+    if (bytes > MESSAGE_MAILBOX_BYTES)
+        header.place = trays_take(&p->trays);
     if (bytes > 0)
-        memcpy(link_payload(m, bytes), c->send + t->pieces_done * h->slot, bytes);
+        memcpy(header.place ? shared_at(h, header.place) : link_payload(m, bytes),
+               c->send + t->pieces_done * h->slot, bytes);
     link_post(&p->out, header, bytes, false);
-    if (!header.place)
+    if (!lends)
         return finish_piece(h, t);
     t->pieces_done = LENT;
     return TASK_PAUSED;
@@ -99,7 +104,8 @@ outcome receive_advance(host *h, task *t)
         return task_block(t, c->root);
     if (!ends_agree(h, (journal_end){c->root, (rdl_type)m->header.signature, m->header.scalar}, c))
         return TASK_FAILED;
-    bool lent = m->header.place != 0;
+    bool on_tray = place_is_shared(m->header.place);
+    bool lent = m->header.place != 0 && !on_tray;
     size_t bytes = lent ? call_bytes(c, c->count) : piece_bytes(h, t);
     const char *payload = parcel_open(h, c->root, m, bytes);
     if (payload && bytes > 0)
@@ -107,7 +113,10 @@ outcome receive_advance(host *h, task *t)
                   call_bytes(c, c->count) > h->streaming_bytes);
     if (!parcel_close(h))
         return TASK_FAILED;
-    link_release(link, bytes, false);
+    if (on_tray)
+        trays_release(&h->peers[c->root].trays, link, shared_at(h, m->header.place), bytes);
+    else
+        link_release(link, bytes, false);
     return lent ? TASK_DONE : finish_piece(h, t);
 }
 

@@ -1,5 +1,6 @@
 /* Where a message's payload is. A small one is in its mailbox. One that several peers want is on
- * the sender's board. A large one that the peer can reach stays in the sender's buffer, on loan. */
+ * the sender's board, and a longer send goes on trays. A large one that the peer can reach stays in
+ * the sender's buffer, on loan. */
 #ifndef ROUNDEL_EXEC_HOST_PARCEL_H
 #define ROUNDEL_EXEC_HOST_PARCEL_H
 
@@ -25,6 +26,16 @@ enum {
 static inline uint64_t place_of(int kind, uint64_t where)
 {
     return where << PLACE_BITS | (uint64_t)kind;
+}
+
+static inline bool place_is_shared(uint64_t place)
+{
+    return place % (1 << PLACE_BITS) == PLACE_SHARED;
+}
+
+static inline char *shared_at(const host *h, uint64_t place)
+{
+    return h->shared + (place >> PLACE_BITS);
 }
 
 loan loan_of(const void *buffer, size_t bytes);
@@ -56,9 +67,7 @@ static inline const char *parcel_open(host *h, int from, link_mailbox *m, size_t
     uint64_t place = m->header.place;
     if (place == 0)
         return link_payload(m, bytes);
-    if (place % (1 << PLACE_BITS) == PLACE_SHARED)
-        return h->shared + (place >> PLACE_BITS);
-    return parcel_borrow(h, from, place, bytes);
+    return place_is_shared(place) ? shared_at(h, place) : parcel_borrow(h, from, place, bytes);
 }
 
 /* Closes every open parcel. Returns false if what was read cannot be trusted. */

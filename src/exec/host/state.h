@@ -4,10 +4,11 @@
 
 #include "algo/algorithm.h"
 #include "exec/host/host.h"
-#include "link/link.h"
+#include "link/trays.h"
 
 enum {
-    BOARD_BUFFERS = LINK_DEPTH
+    BOARD_BUFFERS = LINK_DEPTH,
+    MESSAGE_MAILBOX_BYTES = 448 /* a longer piece goes on a tray */
 };
 
 typedef enum outcome {
@@ -21,6 +22,7 @@ typedef struct peer {
     link_end collective;
     link_end out; /* each direction of messages has a link, so that they need not alternate */
     link_end in;
+    tray_stack trays;
     /* Counts of collective messages that the peer must have consumed before the call may end, and
      * before each buffer of the board is free. */
     uint64_t lent_until;

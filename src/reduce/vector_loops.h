@@ -12,6 +12,10 @@
 
 #include "reduce/vector_block.h"
 
+enum {
+    PREFETCH_BYTES = 4096
+};
+
 /* ---- Unrolled trees ------------------------------------------------------------------------- */
 
 /* Defines the tree over up to 2 * `half` sources from the one over up to `half`. Its branches go
@@ -121,6 +125,16 @@ SPECIALISED bool has_plain_sources(rdl_type type, const reduce_job *job)
     return !any_partial;
 }
 
+/* A narrow type takes so many instructions a cache line that, left alone, a core asks for too few
+ * lines at once to hide a distant core's delay. Lines past the end may be another's to write. */
+SPECIALISED void prefetch_pair(rdl_type type, const reduce_source pair[2], size_t at, size_t end)
+{
+    if (!type_is_narrow(type) || narrowed(type, end - at) <= PREFETCH_BYTES)
+        return;
+    for (int i = 0; i < 2; i++)
+        __builtin_prefetch((const char *)pair[i].data + narrowed(type, at) + PREFETCH_BYTES);
+}
+
 /* Returns where the whole blocks end. Two sources have so little work in a block that the tree's
  * branches would show, so they get a loop of their own. */
 SPECIALISED size_t sum_whole_blocks(rdl_type type, const reduce_source *sources, int count,
@@ -130,6 +144,7 @@ SPECIALISED size_t sum_whole_blocks(rdl_type type, const reduce_source *sources,
     if (count == 2) {
         reduce_source pair[2] = {{.data = sources[0].data}, {.data = sources[1].data}};
         for (; end - at >= BLOCK_BYTES; at += BLOCK_BYTES) {
+            prefetch_pair(type, pair, at, end);
             block total = whole_tree_2(type, RDL_SUM, pair, 2, span_whole(at));
             store_whole(type, out, at, block_average(type, RDL_SUM, out, total));
         }

@@ -169,6 +169,11 @@ void *graph_end(cudaStream_t stream)
     return graph;
 }
 
+void graph_upload(void *graph, cudaStream_t stream)
+{
+    CU(cuGraphUpload, P(graph), P(stream));
+}
+
 void graph_launch(void *graph, cudaStream_t stream)
 {
     CU(cuGraphLaunch, P(graph), P(stream));

@@ -34,6 +34,7 @@ void gpu_copy(void *to, const void *from, size_t bytes, cudaStream_t stream);
 void graph_begin(cudaStream_t stream);
 void graph_begin_in_thread(cudaStream_t stream); /* it restricts no other thread */
 void *graph_end(cudaStream_t stream);
+void graph_upload(void *graph, cudaStream_t stream); /* or else the first launch does */
 void graph_launch(void *graph, cudaStream_t stream);
 void graph_destroy(void *graph);
 

@@ -53,11 +53,16 @@ static void task_renew(const member *me, task *k)
     trial_fill(me, &k->trial, k->given, k->got);
 }
 
-/* Nothing waits between the copies and the call, so a call out of stream order gives wrong data. */
-static void task_enqueue(const member *me, const task *k)
+static void task_copy_in(const member *me, const task *k)
 {
     gpu_copy(k->trial.send, k->given, k->bytes, me->stream);
     gpu_copy(k->trial.recv, k->got, k->bytes, me->stream);
+}
+
+/* Nothing waits between the copies and the call, so a call out of stream order gives wrong data. */
+static void task_enqueue(const member *me, const task *k)
+{
+    task_copy_in(me, k);
     trial_issue(me, &k->trial);
     gpu_copy(k->got, k->trial.recv, k->bytes, me->stream);
 }
@@ -337,6 +342,19 @@ static void graph_of_one_thread(member *me)
         OK(ncclCommDestroy(comms[i]));
 }
 
+/* Pretended GPUs share copy engines, where a copy may wait for another thread's kernel. */
+static void replay_in_step(member *me, task *k, void *graph)
+{
+    task_renew(me, k);
+    task_copy_in(me, k);
+    gpu_wait(me->stream);
+    meet(me);
+    graph_launch(graph, me->stream);
+    meet(me);
+    gpu_copy(k->got, k->trial.recv, k->bytes, me->stream);
+    task_check(me, k);
+}
+
 /* Threads on different GPUs capture a graph each. A thread's other calls to the driver may wait
  * for a kernel that spins, so they keep in step. */
 static void graph_of_each_thread(member *me)
@@ -352,11 +370,11 @@ static void graph_of_each_thread(member *me)
         for (; k.trial.operation < RING; k.trial.operation++) {
             meet(me);
             graph_begin_in_thread(me->stream);
-            task_enqueue(me, &k);
+            trial_issue(me, &k.trial);
             void *graph = graph_end(me->stream);
-            meet(me);
+            graph_upload(graph, me->stream);
             for (int replay = 0; replay < 3; replay++)
-                task_replay(me, &k, graph);
+                replay_in_step(me, &k, graph);
             meet(me);
             graph_destroy(graph);
         }

@@ -30,7 +30,6 @@ enum {
     LINK_DEPTH = 2, /* deeper links spread over more of the cache, and were slower */
     LINK_TINY_BYTES = 32,
     LINK_LAG_BITS = 8,
-    LINK_LEAST_TO_SOIL = 2048,      /* bytes */
     LINK_LINE_PAIR = 2 * CACHE_LINE /* processors fetch cache lines in aligned pairs */
 };
 
@@ -106,7 +105,7 @@ static inline link_mailbox *link_outbox(link_end *l)
 
 static inline void link_soil(volatile char *payload, size_t written, size_t read)
 {
-    if (read >= written + LINK_LEAST_TO_SOIL)
+    if (read > written + LINK_TINY_BYTES)
         for (size_t at = written; at < read; at += CACHE_LINE)
             payload[at] = 0;
 }

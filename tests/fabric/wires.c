@@ -75,13 +75,13 @@ static void offer_buffers(const flow *f)
     EXPECT(f->wire->ops->read(f->wire, f->buffer, 0) == 0);
 }
 
+/* It counts tries, since a clock would take a stalled machine for a stuck wire. */
 static void write_until_stuck(flow *f)
 {
-    for (int64_t moved = clock_now(); clock_now() - moved < 300 * MILLISECOND;) {
+    for (int fruitless = 0; fruitless < 300; clock_sleep(MILLISECOND)) {
         ssize_t done = flow_write(f);
         EXPECT(done >= 0);
-        if (done > 0)
-            moved = clock_now();
+        fruitless = done > 0 ? 0 : fruitless + 1;
     }
 }
 

@@ -18,7 +18,7 @@ int round_create(void **state)
     r->memory = field_create(FIELD_BYTES);
     r->table_memory = pinned_create(sizeof *r->table);
     r->table = r->table_memory.host;
-    team_counter zero = {0};
+    uint32_t zero = 0;
     assert_ok(device->ops->alloc(device, sizeof zero, &r->counter));
     assert_ok(device->ops->copy_now(device, (uintptr_t)r->counter, (uintptr_t)&zero, sizeof zero));
     random_seed(1);
@@ -258,10 +258,9 @@ static void compare(const team_round *r, const team_table *table)
     if (memcmp(r->table, table, sizeof *table) != 0)
         print_error("%s: the table is wrong\n", context);
     assert_memory_equal(r->table, table, sizeof *table);
-    team_counter counter = {1, 1};
+    uint32_t counter = 1;
     assert_ok(device->ops->copy_now(device, (uintptr_t)&counter, a->counter, sizeof counter));
-    assert_int_equal(counter.blocks, 0);
-    assert_int_equal(counter.tickets, 0);
+    assert_int_equal(counter, 0);
 }
 
 void round_expect_work(team_round *r)

@@ -93,12 +93,6 @@ typedef enum team_role {
     TEAM_ONE_SHOT
 } team_role;
 
-/* In device memory, for the blocks of a launch with seats. It is zero between launches. */
-typedef struct team_counter {
-    uint32_t blocks;  /* see seats.cuh */
-    uint32_t tickets; /* see tiles.cuh */
-} team_counter;
-
 typedef struct team_member {
     team_operands operands; /* unused for a seated rank */
     uint64_t end;
@@ -113,7 +107,7 @@ typedef struct team_member {
  * to all seated ranks. With `seated` 0 it never touches the table, and a share only reads it. */
 typedef struct team_args {
     uint64_t table;
-    uint64_t counter; /* a team_counter */
+    uint64_t counter; /* a uint32_t of device memory, zero between launches */
     uint64_t seated;  /* bit r: rank r's operands are in its seat */
     uint64_t staged;  /* bit r: rank r is not seated, and is staged */
     uint64_t

@@ -13,7 +13,7 @@ enum {
     RELAYS = 256 /* twice as many as a GPU runs kernels at once */
 };
 
-/* The counter's `blocks`: those that have left, whether one has become the reader, and once the
+/* The launch's counter: the blocks that have left, whether one has become the reader, and once the
  * copy is ready, 1 + its relay. The last block to leave zeroes it. */
 enum : uint32_t {
     COUNTER_LEFT = TEAM_MAX_BLOCKS,
@@ -35,11 +35,6 @@ struct relay {
 };
 
 static __device__ relay relays[RELAYS];
-
-GPU_INLINE uint32_t *blocks_of(const team_args &args)
-{
-    return &global<team_counter>(args.counter)->blocks;
-}
 
 /* Returns whether the table says `failed`.
  *
@@ -90,7 +85,7 @@ GPU_INLINE void fill_relay(const team_args &args, const table_copy *copy, bool f
         poke(&to->table.failed, failed);
         poke(&to->table.rounds, copy->table.rounds);
         __threadfence(); /* releases the whole block's stores to await_relay() */
-        atomicOr(blocks_of(args), (index + 1) * COUNTER_RELAY_UNIT);
+        atomicOr(global<uint32_t>(args.counter), (index + 1) * COUNTER_RELAY_UNIT);
     }
 }
 
@@ -104,7 +99,7 @@ GPU_INLINE bool fetch_table(const team_args &args, table_copy *copy)
     __shared__ uint32_t index;
     bool reads = false;
     if (threadIdx.x == 0) {
-        uint32_t *counter = blocks_of(args);
+        uint32_t *counter = global<uint32_t>(args.counter);
         reads = !(atomicOr(counter, COUNTER_HAS_READER) & COUNTER_HAS_READER);
         index = reads ? take_relay(args.counter) : await_relay(counter);
         __threadfence(); /* acquires the relay, from its last user or from the reader */
@@ -169,13 +164,12 @@ GPU_INLINE void leave_table(const team_args &args, const team_table &copy, const
         __threadfence_system(); /* the end of a kernel need not reach other GPUs' memory */
     uint32_t seen = 0;
     if (gridDim.x > 1) {
-        uint32_t *counter = blocks_of(args);
+        uint32_t *counter = global<uint32_t>(args.counter);
         __threadfence(); /* releases this block's work to the last block */
         seen = atomicAdd(counter, 1u);
         if ((seen & COUNTER_LEFT) != gridDim.x - 1)
             return;
         poke(counter, 0);
-        poke(&global<team_counter>(args.counter)->tickets, 0);
     }
     answer(args, copy, outcome);
     if (gridDim.x > 1) {

@@ -7,7 +7,6 @@
 
 #include "device/kernels/fold.cuh"
 #include "device/kernels/seats.cuh"
-#include "device/kernels/tiles.cuh"
 
 /* A block's shared memory. What rests here is not in the registers of the inner loops. */
 template <int Capacity> struct team_state {
@@ -16,6 +15,16 @@ template <int Capacity> struct team_state {
     recipe how;
     verdict outcome;
 };
+
+GPU_INLINE uint64_t first_packet()
+{
+    return blockIdx.x * TEAM_THREADS + threadIdx.x;
+}
+
+GPU_INLINE uint32_t packet_step()
+{
+    return gridDim.x * TEAM_THREADS;
+}
 
 /* The seat that the rank has, or would have. If it `multiplies`, that holds the scalar's value. */
 GPU_INLINE team_seat seat_of_rank(const team_args &args, const team_table &copy, uint32_t rank,
@@ -70,8 +79,6 @@ GPU_INLINE void run_segments(const team_args &args, const team_view *views, cons
     constexpr uint32_t RUN_BYTES = KERNEL_PACKET_RUN * KERNEL_PACKET_BYTES;
     uint32_t segments = team_has_owners(&args) ? args.ranks : 1;
     uint64_t index = first_packet();
-    __shared__ deal tiles;
-    hand own = take_hand(args, tiles, args.length);
 #pragma unroll 1
     for (uint32_t owner = 0; owner < segments; owner++) {
         team_segment segment = team_segment_of(&args, owner);
@@ -80,10 +87,9 @@ GPU_INLINE void run_segments(const team_args &args, const team_view *views, cons
         team_ranks targets = team_party_ranks(&args, args.to, owner);
         uint32_t lead = lead_of(views[targets.first].output + segment.first,
                                 Work == TEAM_REDUCE ? element_bytes(args.type) : 1);
-        uint64_t packets =
-            padded(own, (lead + segment.length + RUN_BYTES - 1) / RUN_BYTES * KERNEL_PACKET_RUN);
+        uint64_t packets = (lead + segment.length + RUN_BYTES - 1) / RUN_BYTES * KERNEL_PACKET_RUN;
 #pragma unroll 1
-        for (; index < packets; index += next_step(args, tiles, own)) {
+        for (; index < packets; index += packet_step()) {
             piece p = piece_of(index, lead, segment.length);
             if (p.bytes == 0)
                 continue;
@@ -119,12 +125,10 @@ GPU_INLINE void trade_packet(const team_args &args, const team_view *views, uint
 
 GPU_INLINE void transpose(const team_args &args, const team_view *views)
 {
-    __shared__ deal tiles;
-    hand own = take_hand(args, tiles, args.length * args.ranks);
-    uint64_t each = padded(own, team_pair_packets(&args));
+    uint64_t each = team_pair_packets(&args);
     uint64_t packets = team_pairs(&args) * each;
 #pragma unroll 1
-    for (uint64_t index = first_packet(); index < packets; index += next_step(args, tiles, own)) {
+    for (uint64_t index = first_packet(); index < packets; index += packet_step()) {
         uint32_t number = (uint32_t)(index / each);
         team_pair pair = team_pair_at(&args, number);
         if (pair.trades)

@@ -16,7 +16,7 @@
 /* The start of a rank's one allocation on the device. Its slots for messages follow, then its
  * staging slot, and last the hub of a leader that has peers. */
 typedef struct workspace_head {
-    team_counter counter;
+    uint32_t counter; /* see team_args */
     uint64_t scalar;
     exchange_progress progress;
 } workspace_head;

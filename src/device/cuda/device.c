@@ -27,11 +27,11 @@ static rdl_status activate_locked(rdl_device *device)
     if (!gpu->context)
         TRY(cuda_check(cuda.cuDevicePrimaryCtxRetain(&gpu->context, gpu->handle),
                        "make the GPU's context"));
-    rdl_stream stream = gpu->own_stream;
-    if (!stream)
-        TRY(cuda_stream_create(&gpu->device, &stream));
+    TRY(furnish(gpu));
+    rdl_stream stream = NULL;
+    TRY(cuda_stream_create(&gpu->device, &stream));
     gpu->own_stream = stream;
-    return furnish(gpu);
+    return RDL_OK;
 }
 
 static rdl_status activate(rdl_device *device)

@@ -12,22 +12,9 @@ __asm__(".pushsection .rodata\n"
         ".popsection\n");
 extern const unsigned char cuda_fatbin[] __attribute__((visibility("hidden")));
 
-/* The driver copies as much of `args` as the entry declares. */
-static CUresult launch_on(CUstream stream, gpu_launch chosen, const void *args)
-{
-    void *parameters[] = {(void *)args};
-    return cuda.cuLaunchKernel(chosen.entry->function, chosen.blocks, 1, 1, chosen.entry->threads,
-                               1, 1, 0, stream, parameters, NULL);
-}
-
-/* A kernel's first launch waits for those that are running, even once it is loaded. Later that
- * could be one that waits for this launch, so each kernel runs here, with nothing to do. */
+/* Asking for a function loads it. Left to its first launch, that could wait for other streams. */
 static CUresult load_kernel(const cuda_gpu *gpu, gpu_entry *entry)
 {
-    static const union {
-        team_args team;
-        exchange_args exchange;
-    } nothing;
     int blocks = 0;
     CUfunction function = NULL;
     CUresult result = cuda.cuModuleGetFunction(&function, gpu->module, entry->name);
@@ -36,8 +23,7 @@ static CUresult load_kernel(const cuda_gpu *gpu, gpu_entry *entry)
                                                                   (int)entry->threads, 0);
     entry->function = function;
     entry->resident_blocks = (uint32_t)(blocks * gpu->device.info.multiprocessors);
-    return result == CUDA_SUCCESS ? launch_on(gpu->own_stream, (gpu_launch){entry, 1}, &nothing)
-                                  : result;
+    return result;
 }
 
 CUresult cuda_load_kernels(cuda_gpu *gpu)
@@ -46,12 +32,17 @@ CUresult cuda_load_kernels(cuda_gpu *gpu)
     gpu_name_entries(gpu->entries);
     for (int i = 0; i < GPU_ENTRIES && result == CUDA_SUCCESS; i++)
         result = load_kernel(gpu, &gpu->entries[i]);
-    return result == CUDA_SUCCESS ? cuda.cuStreamSynchronize(gpu->own_stream) : result;
+    return result;
 }
 
+/* The driver copies as much of `args` as the entry declares. */
 static rdl_status launch(rdl_device *device, gpu_launch chosen, const void *args, rdl_stream stream)
 {
-    CUDA_RETURN(cuda_enter(device), launch_on(stream, chosen, args), "launch a kernel");
+    void *parameters[] = {(void *)args};
+    CUDA_RETURN(cuda_enter(device),
+                cuda.cuLaunchKernel(chosen.entry->function, chosen.blocks, 1, 1,
+                                    chosen.entry->threads, 1, 1, 0, stream, parameters, NULL),
+                "launch a kernel");
 }
 
 rdl_status cuda_launch_team(rdl_device *device, const team_args *args, rdl_stream stream)

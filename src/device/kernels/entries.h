@@ -1,8 +1,7 @@
 /* The GPU kernels' entry points, as the kernels and the back ends that launch them see them.
  *
  * A launch costs more the larger its parameters are. So an entry takes team_args or exchange_args
- * cut off after `capacity` members or messages, and a back end picks the first one that fits.
- * Given all zeros, each does nothing. */
+ * cut off after `capacity` members or messages, and a back end picks the first one that fits. */
 #ifndef ROUNDEL_DEVICE_KERNELS_ENTRIES_H
 #define ROUNDEL_DEVICE_KERNELS_ENTRIES_H
 

@@ -174,8 +174,6 @@ template <int Capacity> GPU_INLINE void run_lane(const exchange_args &args)
 {
     __shared__ lane_state<Capacity> lane;
     exchange_progress *progress = global<exchange_progress>(args.progress);
-    if (!progress)
-        return;
     if (!args.first_pass && progress->lane_finished[blockIdx.x]) {
         if (blockIdx.x == 0 && threadIdx.x == 0 && peek(&progress->finished_lanes[1]) &&
             !is_aborted(args))

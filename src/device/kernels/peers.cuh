@@ -155,7 +155,7 @@ GPU_INLINE bool close_round(const team_args &args, const peer_state &state)
 GPU_INLINE void run_meeting(const team_args &args)
 {
     __shared__ peer_state state;
-    if (args.hub && enter_hub(args, state) &&
+    if (enter_hub(args, state) &&
         !(args.role == TEAM_OPEN ? open_round(args, state) : close_round(args, state)))
         halt(args);
 }
@@ -231,7 +231,7 @@ GPU_INLINE bool shoot(const team_args &args, const peer_state &state)
 GPU_INLINE void run_one_shot(const team_args &args)
 {
     __shared__ peer_state state;
-    if (args.hub && enter_hub(args, state) && !shoot(args, state))
+    if (enter_hub(args, state) && !shoot(args, state))
         halt(args);
 }
 

@@ -156,7 +156,10 @@ static rdl_status increment_shared_word(const char *digits)
     }
     uint64_t base = 0;
     uint64_t word = 0;
+    uint64_t other = 0; /* as if of another communicator */
+    TRY(device->ops->open_memory(device, &handle, &other));
     TRY(device->ops->open_memory(device, &handle, &base));
+    TRY(device->ops->close_memory(device, other));
     TRY(device->ops->copy_now(device, (uintptr_t)&word, base, sizeof word));
     word++;
     TRY(device->ops->copy_now(device, base, (uintptr_t)&word, sizeof word));

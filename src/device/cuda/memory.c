@@ -1,4 +1,5 @@
 /* GPU memory: allocating it, telling its kinds apart, and sharing it between processes. */
+#include <stdlib.h>
 #include <string.h>
 
 #include "device/cuda/gpu.h"
@@ -123,18 +124,62 @@ rdl_status cuda_export_memory(rdl_device *device, uint64_t base, device_handle *
                 "share GPU memory with another process");
 }
 
-/* The driver counts the openings of a handle, but fails one of two that come at once. */
-static pthread_mutex_t mapping_lock = PTHREAD_MUTEX_INITIALIZER;
+/* Several communicators may map one allocation. The driver counts the openings of a handle, but
+ * fails one of two that come at once, and compute-sanitizer takes the first closing for the last.
+ * So all closings are put off until the last. */
+typedef struct mapping {
+    const rdl_device *device;
+    uint64_t base;
+    uint64_t openings;
+    uint64_t closings;
+    struct mapping *next;
+} mapping;
 
-static CUresult close_handle(uint64_t base)
+static pthread_mutex_t mapping_lock = PTHREAD_MUTEX_INITIALIZER;
+static mapping *mappings;
+
+/* Returns the end of the list if there is none. */
+static mapping **find_mapping(const rdl_device *device, uint64_t base)
+{
+    mapping **at = &mappings;
+    while (*at && ((*at)->device != device || (*at)->base != base))
+        at = &(*at)->next;
+    return at;
+}
+
+static CUresult close_handle(const rdl_device *device, uint64_t base)
 {
     (void)pthread_mutex_lock(&mapping_lock);
-    CUresult result = cuda.cuIpcCloseMemHandle(base);
+    mapping **at = find_mapping(device, base);
+    mapping *m = *at;
+    CUresult result = m ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+    if (m && ++m->closings == m->openings) {
+        while (m->closings-- > 0 && result == CUDA_SUCCESS)
+            result = cuda.cuIpcCloseMemHandle(base);
+        *at = m->next;
+        free(m);
+    }
     (void)pthread_mutex_unlock(&mapping_lock);
     return result;
 }
 
-static CUresult open_handle(const device_handle *handle, uint64_t *base)
+static CUresult count_opening(const rdl_device *device, uint64_t base)
+{
+    mapping **at = find_mapping(device, base);
+    if (*at) {
+        (*at)->openings++;
+        return CUDA_SUCCESS;
+    }
+    *at = malloc(sizeof **at);
+    if (!*at) {
+        (void)cuda.cuIpcCloseMemHandle(base);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    **at = (mapping){device, base, .openings = 1};
+    return CUDA_SUCCESS;
+}
+
+static CUresult open_handle(const rdl_device *device, const device_handle *handle, uint64_t *base)
 {
     CUipcMemHandle exported;
     memcpy(&exported, handle, sizeof exported);
@@ -142,6 +187,8 @@ static CUresult open_handle(const device_handle *handle, uint64_t *base)
     (void)pthread_mutex_lock(&mapping_lock);
     CUresult result =
         cuda.cuIpcOpenMemHandle(&address, exported, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS);
+    if (result == CUDA_SUCCESS)
+        result = count_opening(device, address);
     (void)pthread_mutex_unlock(&mapping_lock);
     *base = address;
     return result;
@@ -149,10 +196,12 @@ static CUresult open_handle(const device_handle *handle, uint64_t *base)
 
 rdl_status cuda_open_memory(rdl_device *device, const device_handle *handle, uint64_t *base)
 {
-    CUDA_RETURN(cuda_enter_relaxed(device), open_handle(handle, base), "map a peer's GPU memory");
+    CUDA_RETURN(cuda_enter_relaxed(device), open_handle(device, handle, base),
+                "map a peer's GPU memory");
 }
 
 rdl_status cuda_close_memory(rdl_device *device, uint64_t base)
 {
-    CUDA_RETURN(cuda_enter_relaxed(device), close_handle(base), "unmap a peer's GPU memory");
+    CUDA_RETURN(cuda_enter_relaxed(device), close_handle(device, base),
+                "unmap a peer's GPU memory");
 }

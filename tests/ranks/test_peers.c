@@ -51,6 +51,7 @@ typedef enum defect {
 
 /* Marks. */
 enum {
+    CALLING,
     ENQUEUED,
     GAVE_UP,
     COUNTING,
@@ -158,6 +159,18 @@ static void a_leader_stays_within_a_few_rounds_of_its_neighbour(rank *me)
     CHECK_EQUAL(marks(ROUNDS_OF_RANK_0), MIB / (64 * KIB));
 }
 
+static void no_thread_returns_before_the_others_have_called(rank *me)
+{
+    float *values = own_floats(me, FEW);
+    if (me->index == me->variant) {
+        sleep_seconds(0.1);
+        mark(CALLING);
+    }
+    CHECK_OK(sum_floats(me, values, FEW));
+    CHECK_EQUAL(marks(CALLING), 1);
+    CHECK_FLOATS(me, values, FEW, triangle(me->size));
+}
+
 static void pretended_gpus_cannot_share_a_stream(rank *me)
 {
     rank shared = *me;
@@ -245,6 +258,11 @@ static void a_late_kernel_spares_a_rank_that_has_gone(rank *me)
             CPUS, PROCESSES, 4),                                                                   \
         .variant = (which), .unjoined = true, .logs = true, .one_host = true
 
+#define LATE_THREAD(title, late, access)                                                           \
+    VARIANT("no_thread_returns_early/" title, no_thread_returns_before_the_others_have_called,     \
+            CPU | CUDA, THREADS, 2),                                                               \
+        .variant = (late), .settings = "pretend_gpus=2 peer_access=" access, .one_host = true
+
 static const scenario scenarios[] = {
     {SCENARIO(settings_choose_the_path, CPUS, CONCURRENT, 2, 4), .logs = true, .one_host = true},
     {VARIANT("settings_choose_the_path/pretended", settings_choose_the_path, CPU | CUDA, CONCURRENT,
@@ -261,6 +279,9 @@ static const scenario scenarios[] = {
      .one_host = true},
     {SCENARIO(a_leader_stays_within_a_few_rounds_of_its_neighbour, CPU, THREADS, 2),
      .unjoined = true, .one_host = true},
+    {LATE_THREAD("peer", 1, "on")},
+    {LATE_THREAD("leader", 0, "off")},
+    {LATE_THREAD("follower", 1, "off")},
     {SCENARIO(pretended_gpus_cannot_share_a_stream, CPU | CUDA, THREADS, 2),
      .settings = "pretend_gpus=2", .fails = true, .one_host = true},
     {SCENARIO(the_most_gpus_and_one_more, CPU, PROCESSES, 1), .unjoined = true, .logs = true,

@@ -64,7 +64,7 @@ typedef struct rank_page {
     _Atomic uint64_t staged;
     _Atomic uint64_t enqueued;
 
-    /* Only with peers, and for the ranks of its own process. */
+    /* Only for the other sites of its own process. */
     _Atomic uint64_t launched; /* as `enqueued`, but collective by collective */
     _Atomic uint32_t strides;  /* that a leader's site has taken: see peers_are_abreast() */
     _Atomic uintptr_t stream;  /* of the call that it has `decided` */

@@ -199,12 +199,12 @@ static rdl_status enqueue_a_round(device_executor *x, advance *result)
     return RDL_OK;
 }
 
-/* A driver call of the user's, such as a free, may wait for a kernel that spins, and hold up other
- * threads' launches meanwhile. So with peers, no rank of a process launches before all have come to
- * the call, and none returns before all have launched. */
+/* A driver call of the user's, such as a free or a copy, may wait for a stream that waits for
+ * another site, and hold up other threads' launches meanwhile. So no rank of a process launches
+ * before all have come to the call, and none returns before all have launched. */
 static bool process_has(const device_executor *x, bool launched, uint64_t number)
 {
-    FOR_EACH_RANK (rank, x->peers.active ? x->in_process & ~x->in_site : 0) {
+    FOR_EACH_RANK (rank, x->in_process & ~x->in_site) {
         const rank_page *page = &x->pages[rank];
         if (atomic_load_explicit(launched ? &page->launched : &page->decided,
                                  memory_order_acquire) < number)
@@ -228,7 +228,7 @@ static rdl_status drive(device_executor *x, const task *t, advance *result)
         TRY(enqueue_a_round(x, result));
     if (s->phase != TEAM_END)
         return RDL_OK;
-    FOR_EACH_RANK (rank, x->peers.active ? x->in_site : 0)
+    FOR_EACH_RANK (rank, x->in_process != x->in_site ? x->in_site : 0)
         atomic_store_explicit(&x->pages[rank].launched, t->mark.number, memory_order_release);
     if (!process_has(x, true, t->mark.number))
         return roster_error(x->base.roster);

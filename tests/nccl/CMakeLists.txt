@@ -38,7 +38,7 @@ set_tests_properties(nccl.gpu PROPERTIES LABELS cuda RESOURCE_LOCK gpu)
 # The same graphs through the kernels between GPUs. Of three ranks, the last is a follower.
 roundel_add_test(ranks.peers.graphs.cuda nccl_gpu "graph_*")
 set_tests_properties(ranks.peers.graphs.cuda PROPERTIES LABELS cuda RESOURCE_LOCK gpu
-                     ENVIRONMENT "CUDA_DEVICE_MAX_CONNECTIONS=32;ROUNDEL_PRETEND_GPUS=2"
+                     ENVIRONMENT ROUNDEL_PRETEND_GPUS=2
                      FAIL_REGULAR_EXPRESSION "goes through host memory")
 
 # A sanitizer's times mean nothing, and its runtime will not be preloaded into Python.

@@ -50,12 +50,14 @@ add_cuda_test(ranks.property.cuda "property.*" "^*.on_pretended_gpus/*")
 roundel_add_slow_test(ranks.property.more ${CMAKE_COMMAND} -E env PROPERTY_SEED=2
                       $<TARGET_FILE:ranks> "property.random_calls*")
 
-# Kernels of pretended GPUs wait for each other, so each stream needs a hardware queue of its own.
+# Kernels of pretended GPUs wait for each other, so each thread's stream needs a hardware queue of its
+# own. Processes go without, as a GPU has too few queues to give 16 of them as many.
 set(queues CUDA_DEVICE_MAX_CONNECTIONS=32)
 roundel_add_test(ranks.peers ranks "peers.*" "property.on_pretended_gpus/*/4")
 roundel_add_slow_test(ranks.peers.more ranks "property.on_pretended_gpus/*" "^*/4")
-add_cuda_test(ranks.peers.cuda "peers.*" "property.on_pretended_gpus/*")
+add_cuda_test(ranks.peers.cuda "peers.*" "property.on_pretended_gpus/*/threads/*")
 set_tests_properties(ranks.peers.cuda PROPERTIES ENVIRONMENT ${queues})
+add_cuda_test(ranks.peers.processes.cuda "property.on_pretended_gpus/*/processes/*")
 
 # Most calls of these suites are small, and would all take one shot.
 set(failures deaths mismatches aborts timeouts endings shrinks streams buffers)
@@ -66,8 +68,7 @@ set_tests_properties(ranks.peers.two_shot PROPERTIES ENVIRONMENT ROUNDEL_ALGORIT
 set_tests_properties(ranks.peers.off PROPERTIES ENVIRONMENT ROUNDEL_PEER_ACCESS=off)
 add_cuda_test(ranks.peers.failures.cuda "deaths.*/processes/*" "mismatches.*/processes/*"
               "aborts.*/processes/*")
-set_tests_properties(ranks.peers.failures.cuda PROPERTIES ENVIRONMENT
-                                                          "${queues};ROUNDEL_PRETEND_GPUS=2")
+set_tests_properties(ranks.peers.failures.cuda PROPERTIES ENVIRONMENT ROUNDEL_PRETEND_GPUS=2)
 
 set(lengthy buffers.counts_beyond_32_bits/* resources.more_ranks_than_cores/long/*)
 list(TRANSFORM lengthy PREPEND ^ OUTPUT_VARIABLE not_lengthy)

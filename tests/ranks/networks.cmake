@@ -78,8 +78,8 @@ roundel_add_slow_test(net.tiers.failures ${always_tiered} ${tier_failures})
 
 roundel_add_test(net.tiers.cuda ${in_twos} --cuda tiers.*/4 property.in_tiers/*/4)
 roundel_add_test(net.tiers.failures.cuda ${always_tiered} --cuda ${tier_failures})
-set_tests_properties(net.tiers.cuda net.tiers.failures.cuda PROPERTIES
-                     LABELS cuda RESOURCE_LOCK gpu ENVIRONMENT ${queues})
+set_tests_properties(net.tiers.cuda net.tiers.failures.cuda PROPERTIES LABELS cuda RESOURCE_LOCK gpu)
+set_tests_properties(net.tiers.cuda PROPERTIES ENVIRONMENT ${queues})
 foreach(network tcp tls fabric uneven)
   roundel_add_test(net.${network}.cuda ${${network}} --cuda ${property}/cuda/processes/5
                    ${failure_sample} ${known_cases})

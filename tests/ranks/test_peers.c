@@ -46,7 +46,8 @@ typedef enum defect {
     LOSES_FLAGS,
     LOSES_DATA,
     STALLS,
-    LAGS
+    LAGS,
+    IS_HELD_UP
 } defect;
 
 /* Marks. */
@@ -77,13 +78,29 @@ static void count_round(bool of_rank_0)
     if (!of_rank_0 && marks(ROUNDS_OF_RANK_1) == 0) {
         await_marks(ROUNDS_OF_RANK_0, 1);
         sleep_seconds(0.1);
-        CHECK_AT_MOST(marks(ROUNDS_OF_RANK_0), 4);
+        CHECK_EQUAL(marks(ROUNDS_OF_RANK_0), 1);
     }
     mark(of_rank_0 ? ROUNDS_OF_RANK_0 : ROUNDS_OF_RANK_1);
 }
 
+/* Rank 1's launch waits for the kernel of rank 0 that waits for it. */
+static rdl_status launch_held_up(rdl_device *device, const team_args *args, rdl_stream stream)
+{
+    static _Atomic(rdl_stream) spinning;
+    if (args->own != 1) {
+        CHECK_SOON(spinning);
+        CHECK_OK(rdl_stream_synchronize(device, spinning));
+    }
+    rdl_status status = sound_ops->launch_team(device, args, stream);
+    if (args->own == 1)
+        spinning = stream;
+    return status;
+}
+
 static rdl_status lose_launch(rdl_device *device, const team_args *args, rdl_stream stream)
 {
+    if (current_defect == IS_HELD_UP && args->role == TEAM_OPEN)
+        return launch_held_up(device, args, stream);
     if (current_defect == LAGS && args->role == TEAM_OPEN && marks(COUNTING))
         count_round(args->own == 1);
     bool lost = (current_defect == LOSES_FLAGS && args->role != TEAM_ALONE) ||
@@ -131,6 +148,25 @@ static void a_defect_means_a_warning_and_the_same_results(rank *me)
     check_sum(me, MANY, "leader");
 }
 
+static void break_shared_device(rank *me, defect chosen)
+{
+    if (me->index == 0)
+        break_device(me, chosen);
+    meet(me);
+    if (me->index == 1)
+        move_to_spare_device(me);
+}
+
+static void a_launch_that_is_held_up_ends_the_trial(rank *me)
+{
+    char settings[48];
+    break_shared_device(me, IS_HELD_UP);
+    (void)snprintf(settings, sizeof settings, "pretend_gpus=2 timeout=%ds", 4 * SLOWDOWN);
+    CHECK_OK(join_as(me, me->size, me->index, settings));
+    await_logged("because of rank 0: a trial of peer memory got no answer");
+    check_sum(me, MANY, "leader");
+}
+
 static void a_leader_that_stalls_in_start_up_is_named(rank *me)
 {
     if (me->index == 1)
@@ -143,13 +179,9 @@ static void a_leader_that_stalls_in_start_up_is_named(rank *me)
 
 /* ---- Limits --------------------------------------------------------------------------------- */
 
-static void a_leader_stays_within_a_few_rounds_of_its_neighbour(rank *me)
+static void the_leaders_of_a_process_launch_in_step(rank *me)
 {
-    if (me->index == 0)
-        break_device(me, LAGS);
-    meet(me);
-    if (me->index == 1)
-        move_to_spare_device(me);
+    break_shared_device(me, LAGS);
     CHECK_OK(join_as(me, me->size, me->index, "pretend_gpus=2 staging=64KiB"));
     float *staged = allocate_as(me, MEMORY_ORDINARY, MIB);
     fill_floats(me, staged, MIB / sizeof(float), (float)me->index + 1);
@@ -277,8 +309,10 @@ static const scenario scenarios[] = {
     {DEFECT("lost_data", LOSES_DATA)},
     {SCENARIO(a_leader_that_stalls_in_start_up_is_named, CPUS, PROCESSES, 2), .unjoined = true,
      .one_host = true},
-    {SCENARIO(a_leader_stays_within_a_few_rounds_of_its_neighbour, CPU, THREADS, 2),
-     .unjoined = true, .one_host = true},
+    {SCENARIO(a_launch_that_is_held_up_ends_the_trial, CPU, THREADS, 2), .unjoined = true,
+     .logs = true, .one_host = true},
+    {SCENARIO(the_leaders_of_a_process_launch_in_step, CPU, THREADS, 2), .unjoined = true,
+     .one_host = true},
     {LATE_THREAD("peer", 1, "on")},
     {LATE_THREAD("leader", 0, "off")},
     {LATE_THREAD("follower", 1, "off")},

@@ -21,12 +21,25 @@ static uint64_t own_ranks(const device_executor *x)
     return x->gpus.ranks_on[x->gpus.gpu_of[x->rank]];
 }
 
-/* Ends a stride, and waits for the process's other leaders to end theirs. */
+static int64_t trial_deadline(const device_executor *x)
+{
+    int64_t half = start_up_patience(x) / 2; /* the other ranks are waiting for the verdict */
+    return clock_deadline(half < TRIAL_PATIENCE ? half : TRIAL_PATIENCE);
+}
+
+/* Ends a stride, and waits for the process's other leaders to end theirs. One of them may be held
+ * up by this leader's kernel, which only calling the trial off would end. */
 static rdl_status fall_in(device_executor *x)
 {
+    int64_t deadline = trial_deadline(x);
     uint32_t strides = atomic_fetch_add(&x->pages[x->rank].strides, 1) + 1;
-    FOR_EACH_RANK (leader, x->gpus.leaders & x->in_process)
-        TRY(await_start_up(x, (int)leader, &x->pages[leader].strides, strides));
+    FOR_EACH_RANK (leader, x->gpus.leaders & x->in_process) {
+        for (waiter w = waiter_start(NULL, true); atomic_load(&x->pages[leader].strides) < strides;
+             waiter_pause(&w)) {
+            TRY(start_up_error(x));
+            REQUIRE(clock_now() <= deadline, "a trial of peer memory got no answer");
+        }
+    }
     return RDL_OK;
 }
 
@@ -79,8 +92,7 @@ static void call_off(device_executor *x)
 
 static rdl_status await_sums(device_executor *x, bool *late)
 {
-    int64_t half = start_up_patience(x) / 2; /* the other ranks are waiting for the verdict */
-    int64_t deadline = clock_deadline(half < TRIAL_PATIENCE ? half : TRIAL_PATIENCE);
+    int64_t deadline = trial_deadline(x);
     bool passed = false;
     TRY(DEVICE(x, event_record, x->order.end, x->order.own_stream));
     x->order.last = x->order.end;

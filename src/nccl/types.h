@@ -8,13 +8,27 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define NCCL_VERSION_CODE 22809
+#define NCCL_MAJOR 2
+#define NCCL_MINOR 28
+#define NCCL_PATCH 9
+/* Up to 2.8 the minor number had one digit. */
+#define NCCL_VERSION(major, minor, patch)                                                          \
+    ((major) * ((major) > 2 || (minor) > 8 ? 10000 : 1000) + 100 * (minor) + (patch))
+#define NCCL_VERSION_CODE NCCL_VERSION(NCCL_MAJOR, NCCL_MINOR, NCCL_PATCH)
+#define NCCL_COMM_NULL NULL
 #define NCCL_UNIQUE_ID_BYTES 128
 #define NCCL_SPLIT_NOCOLOR (-1)
 #define NCCL_SHRINK_DEFAULT 0
 #define NCCL_SHRINK_ABORT 1
 #define NCCL_REVOKE_DEFAULT 0
 #define NCCL_CONFIG_UNDEF_INT INT_MIN
+#define NCCL_CONFIG_UNDEF_PTR NULL
+#define NCCL_WIN_DEFAULT 0
+#define NCCL_WIN_COLL_SYMMETRIC 1
+#define NCCL_WIN_REQUIRED_ALIGNMENT 4096
+#define NCCL_CTA_POLICY_DEFAULT 0
+#define NCCL_CTA_POLICY_EFFICIENCY 1
+#define NCCL_CTA_POLICY_ZERO 2
 #define NCCL_API_MAGIC 0xcafebeef
 
 typedef struct CUstream_st *cudaStream_t;
@@ -49,7 +63,12 @@ typedef enum ncclDataType_t {
     ncclBfloat16,
     ncclFloat8e4m3,
     ncclFloat8e5m2,
-    ncclNumTypes
+    ncclNumTypes,
+    ncclChar = ncclInt8,
+    ncclInt = ncclInt32,
+    ncclHalf = ncclFloat16,
+    ncclFloat = ncclFloat32,
+    ncclDouble = ncclFloat64
 } ncclDataType_t;
 
 typedef enum ncclRedOp_t {

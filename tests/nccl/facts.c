@@ -27,7 +27,10 @@ const void *const WHOSE(defaults) = &defaults;
 /* clang-format off */
 const fact WHOSE(facts)[] = {
     FACT(NCCL_UNIQUE_ID_BYTES), FACT(NCCL_SPLIT_NOCOLOR), FACT(NCCL_SHRINK_DEFAULT),
-    FACT(NCCL_SHRINK_ABORT), FACT(NCCL_CONFIG_UNDEF_INT),
+    FACT(NCCL_SHRINK_ABORT), FACT(NCCL_CONFIG_UNDEF_INT), FACT(NCCL_MAJOR),
+    FACT(NCCL_VERSION(2, 8, 4)), FACT(NCCL_VERSION(2, 9, 6)), FACT(NCCL_VERSION(3, 0, 1)),
+    FACT(NCCL_WIN_DEFAULT), FACT(NCCL_WIN_COLL_SYMMETRIC), FACT(NCCL_WIN_REQUIRED_ALIGNMENT),
+    FACT(NCCL_CTA_POLICY_DEFAULT), FACT(NCCL_CTA_POLICY_EFFICIENCY), FACT(NCCL_CTA_POLICY_ZERO),
     FACT(sizeof(ncclUniqueId)), FACT(_Alignof(ncclUniqueId)),
 
     FACT(sizeof(ncclResult_t)), FACT(ncclSuccess), FACT(ncclUnhandledCudaError),
@@ -37,7 +40,8 @@ const fact WHOSE(facts)[] = {
     FACT(sizeof(ncclDataType_t)), FACT(ncclInt8), FACT(ncclUint8), FACT(ncclInt32),
     FACT(ncclUint32), FACT(ncclInt64), FACT(ncclUint64), FACT(ncclFloat16), FACT(ncclFloat32),
     FACT(ncclFloat64), FACT(ncclBfloat16), FACT(ncclFloat8e4m3), FACT(ncclFloat8e5m2),
-    FACT(ncclNumTypes),
+    FACT(ncclNumTypes), FACT(ncclChar), FACT(ncclInt), FACT(ncclHalf), FACT(ncclFloat),
+    FACT(ncclDouble),
 
     FACT(sizeof(ncclRedOp_t)), FACT(ncclSum), FACT(ncclProd), FACT(ncclMax), FACT(ncclMin),
     FACT(ncclAvg), FACT(ncclNumOps), FACT(ncclMaxRedOp),

@@ -51,10 +51,10 @@ bool peers_use_one_shot(const struct device_executor *x, const call *c);
  * in the way of a peer's. */
 rdl_status peers_check_stream(const struct device_executor *x, rdl_stream stream);
 
-/* A kernel that spins for a peer can hold up the driver calls of its whole process: a first launch,
- * a copy of pageable memory, whatever shares its hardware queue or finds that full. So the leaders
- * of a process go stride by stride, and a launch that waits is a stride of its own. No other call
- * then comes between such a launch and those that it waits for. */
+/* A kernel that spins for a peer can hold up the driver calls of its whole process: a copy of
+ * pageable memory, whatever shares its hardware queue or finds that full. So the leaders of a
+ * process go stride by stride, and a launch that waits is a stride of its own. No other call then
+ * comes between such a launch and those that it waits for. */
 bool peers_are_abreast(const struct device_executor *x);
 void peers_count_stride(struct device_executor *x);
 

@@ -54,8 +54,15 @@ static void see_abort_through(member *me, pthread_t aborter)
     me->comm = NULL;
 }
 
-/* Rank 0 waits in vain in `wait`. On a busy machine the abort may come before it gets there. */
-static void abort_during(member *me, ncclResult_t (*wait)(ncclComm_t comm))
+typedef ncclResult_t step(ncclComm_t comm);
+
+/*
+ * Rank 0 waits in vain in `wait`. On a busy machine the abort may come before it gets there.
+ *
+ * The others then call `follow`. On a network, rank 0's part of a collective can outrun the news of
+ * its abort. So `follow` must not be a different collective, and may succeed once.
+ */
+static void abort_during(member *me, step *wait, step *follow)
 {
     join(me);
     if (me->rank == 0) {
@@ -67,9 +74,8 @@ static void abort_during(member *me, ncclResult_t (*wait)(ncclComm_t comm))
     meet(me);
     if (me->rank == 0)
         return;
-    /* Rank 0 may have sent its part of one sum, which on a network can outrun the news. */
-    ncclResult_t result = sum(me->comm, 1);
-    FAILS(ncclRemoteError, "rank 0", result == ncclSuccess ? sum(me->comm, 1) : result);
+    ncclResult_t result = follow(me->comm);
+    FAILS(ncclRemoteError, "rank 0", result == ncclSuccess ? follow(me->comm) : result);
 }
 
 static ncclResult_t wait_in_a_call(ncclComm_t comm)
@@ -104,22 +110,22 @@ static ncclResult_t wait_in_a_split(ncclComm_t comm)
 
 static void abort_ends_a_call(member *me)
 {
-    abort_during(me, wait_in_a_call);
+    abort_during(me, wait_in_a_call, wait_in_a_call);
 }
 
 static void abort_ends_a_group(member *me)
 {
-    abort_during(me, wait_in_a_group);
+    abort_during(me, wait_in_a_group, wait_in_a_call);
 }
 
 static void abort_in_an_open_group(member *me)
 {
-    abort_during(me, dawdle_in_a_group);
+    abort_during(me, dawdle_in_a_group, wait_in_a_call);
 }
 
 static void abort_ends_a_split(member *me)
 {
-    abort_during(me, wait_in_a_split);
+    abort_during(me, wait_in_a_split, wait_in_a_split);
 }
 
 /* The rank that comes late must not be left waiting for the one that gave up. */

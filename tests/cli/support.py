@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -53,6 +54,14 @@ def run(*command: Word, env: dict[str, str] | None = None, stdin: str = "") -> O
         check=False,
     )
     return Outcome(ended.returncode, ended.stdout, ended.stderr)
+
+
+def program(name: str, variable: str = "") -> str:
+    """Its path, or that of the one which `variable` names. Without it the test is skipped."""
+    found = shutil.which(os.environ.get(variable, name), path=f"{os.environ['PATH']}:/usr/sbin")
+    if not found:
+        raise unittest.SkipTest(f"there is no {name}")
+    return found
 
 
 def info_says(pattern: str) -> bool:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import IO, TypeVar
 
-from support import PATIENCE_S, SOURCE, TEST_BIN, Case, Word, environment, run
+from support import PATIENCE_S, SOURCE, TEST_BIN, Case, Word, environment, program, run
 
 STEPPER = TEST_BIN / "hosts_stepper"
 ON_HOST = SOURCE / "bench" / "on_host.sh"
@@ -34,7 +34,7 @@ def tcp_sockets(pid: int, state: str) -> list[tuple[str, int]]:
     """The local address and port of each of the process's sockets in a state of `ss`."""
     beside = Path(f"/proc/{pid}/ns/net").readlink() == Path("/proc/self/ns/net").readlink()
     enter = () if beside else ("nsenter", f"--net=/proc/{pid}/ns/net")
-    lines = run(*enter, "ss", "-Htnp", "state", state).out.splitlines()
+    lines = run(*enter, program("ss"), "-Htnp", "state", state).out.splitlines()
     places = (line.split()[2].rpartition(":") for line in lines if f"pid={pid}," in line)
     return [(re.sub(r"^\[(::ffff:)?|\]$", "", host), int(port)) for host, _, port in places]
 

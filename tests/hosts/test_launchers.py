@@ -11,7 +11,7 @@ import shutil
 from pathlib import Path
 
 from jobs import ON_HOST, JobCase, on_host, soon
-from support import BIN, ROUNDEL, Word, main, run
+from support import BIN, ROUNDEL, Word, main, program, run
 
 EXAMPLE = BIN / "example-all-reduce"
 ENV = {
@@ -47,12 +47,6 @@ PartitionName=all Nodes=ALL Default=YES
 
 
 class LauncherCase(JobCase):
-    def program(self, name: str, variable: str = "") -> str:
-        found = shutil.which(os.environ.get(variable, name), path=f"{os.environ['PATH']}:/usr/sbin")
-        if not found:
-            self.skipTest(f"there is no {name}")
-        return found
-
     def file_of(self, name: str, text: str) -> Path:
         path = self.folder() / name
         path.write_text(text)
@@ -87,17 +81,18 @@ class LauncherCase(JobCase):
 class Mpi(LauncherCase):
     def test_open_mpi(self) -> None:
         shell = ("--mca", "plm_rsh_agent", self.file_of("shell", REMOTE_SHELL))
-        mpirun = self.program("mpirun.openmpi", "OPEN_MPI")
-        self.check_mpi(mpirun, *shell, "--bind-to", "none", "--host")
+        mpirun = program("mpirun.openmpi", "OPEN_MPI")
+        # Container images often set the launcher that starts nothing on other hosts.
+        self.check_mpi(mpirun, "--mca", "plm", "^isolated", *shell, "--bind-to", "none", "--host")
 
     def test_hydra(self) -> None:
         shell = ("-launcher", "ssh", "-launcher-exec", self.file_of("shell", REMOTE_SHELL))
-        self.check_mpi(self.program("mpiexec.hydra", "HYDRA"), *shell, "-hosts")
+        self.check_mpi(program("mpiexec.hydra", "HYDRA"), *shell, "-hosts")
 
 
 class Torchrun(LauncherCase):
     def setUp(self) -> None:
-        self.torchrun = (self.program("torchrun", "TORCHRUN"), "--no-python", "--nproc-per-node=2")
+        self.torchrun = (program("torchrun", "TORCHRUN"), "--no-python", "--nproc-per-node=2")
 
     def test_a_restart(self) -> None:
         script = '[ "$TORCHELASTIC_RESTART_COUNT$RANK" != 01 ] || { sleep 0.3; exit 1; }; exec "$0"'
@@ -111,7 +106,7 @@ class Torchrun(LauncherCase):
 
 class Slurm(LauncherCase):
     def start_cluster(self) -> dict[str, str]:
-        munged, slurmctld, slurmd = map(self.program, ("munged", "slurmctld", "slurmd"))
+        munged, slurmctld, slurmd = map(program, ("munged", "slurmctld", "slurmd"))
         if getpass.getuser() != "root" or Path("/proc/self/setgroups").read_text() == "deny\n":
             self.skipTest("Slurm needs root")
         folder = self.folder()

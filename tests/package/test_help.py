@@ -7,7 +7,7 @@ import select
 import shutil
 import subprocess
 
-from support import BUILD, PATIENCE_S, ROUNDEL, SOURCE, Case, environment, main, run
+from support import BUILD, PATIENCE_S, ROUNDEL, SOURCE, Case, environment, main, program, run
 
 MADE = BUILD / "packaging/help"
 # Other launchers' names for our options, and other spellings, which the help leaves out.
@@ -65,7 +65,7 @@ class Options(Case):
                         self.succeeds(ROUNDEL, command, flag, value, "--help")
 
     def test_the_manual_is_valid_and_has_the_settings(self) -> None:
-        page = run("groff", "-man", "-ww", "-Tascii", "-P-cbou", MADE / "roundel.1")
+        page = run(program("groff"), "-man", "-ww", "-Tascii", "-P-cbou", MADE / "roundel.1")
         self.assertEqual((page.status, page.err), (0, ""))
         self.assertRegex(page.out, r"--grace TIME\s+how long ranks may go on")
         self.assertRegex(page.out, r"ROUNDEL_HEARTBEAT\s+how soon .* \(30s\)")
@@ -115,7 +115,7 @@ class Shells(Case):
 
     def test_zsh(self) -> None:
         start_up = "bindkey -e; fpath+=(~); autoload compinit; compinit -u -D"
-        self.check_lines(start_up, "zsh", "--no-globalrcs", "-i")
+        self.check_lines(start_up, program("zsh"), "--no-globalrcs", "-i")
 
 
 if __name__ == "__main__":

@@ -54,6 +54,8 @@ roundel_add_slow_test(ranks.property.more ${CMAKE_COMMAND} -E env PROPERTY_SEED=
 # own. Processes go without, as a GPU has too few queues to give 16 of them as many.
 set(queues CUDA_DEVICE_MAX_CONNECTIONS=32)
 roundel_add_test(ranks.peers ranks "peers.*" "property.on_pretended_gpus/*/4")
+roundel_add_test(ranks.peers.mapped ranks "property.on_pretended_gpus/in_twos/cpu/processes/4")
+set_tests_properties(ranks.peers.mapped PROPERTIES ENVIRONMENT PROPERTY_MAP_FIRST=1)
 roundel_add_slow_test(ranks.peers.more ranks "property.on_pretended_gpus/*" "^*/4")
 add_cuda_test(ranks.peers.cuda "peers.*" "property.on_pretended_gpus/*/threads/*")
 set_tests_properties(ranks.peers.cuda PROPERTIES ENVIRONMENT ${queues})

@@ -2,6 +2,7 @@
  *
  * PROPERTY_SEED picks other calls, and PROPERTY_SCALE multiplies their number. A test's calls
  * depend on those two and on its name alone, so a failure repeats when that test is run by itself.
+ * PROPERTY_MAP_FIRST=1 is for runs under compute-sanitizer: see map_arenas().
  */
 #include <stdatomic.h>
 #include <stdio.h>
@@ -211,6 +212,25 @@ static void change_settings(rank *me, const char *settings)
     reconfigure(me, whole);
 }
 
+/* compute-sanitizer checks a kernel against what was mapped at its launch, and a leader may launch
+ * before a later rank has shown its buffer. So each rank in turn shows its arena before the others
+ * call. They pass memory that is staged. */
+static void map_arenas(campaign *c, memory_kind kind)
+{
+    rank *me = c->ranks;
+    for (int root = 0; root < me->size; root++) {
+        const call beyond_one_shot = {RDL_BROADCAST, 48 * KIB, RDL_UINT8, .root = root};
+        bool shows = root == me->index;
+        void *buffer = c->arenas->memory[shows ? kind : MEMORY_ORDINARY];
+        if (!shows)
+            meet(me);
+        CHECK_OK(make_call(me, beyond_one_shot, buffer, buffer));
+        if (shows)
+            meet(me);
+        CHECK_OK(rdl_comm_synchronize(me->comm));
+    }
+}
+
 /* With each of the settings, a small all-reduce must take an algorithm whose name has `path`. */
 static void call_with_each(rank *me, const char *const *settings, size_t setting_count,
                            const char *path)
@@ -227,6 +247,11 @@ static void call_with_each(rank *me, const char *const *settings, size_t setting
         float_mode_leave(FLOAT_MODE_COUNT - 1);
         c->settings = *settings;
         CHECK_CONTAINS(algorithm_for(me->comm, RDL_ALL_REDUCE, 1), path);
+        if (me->device && me->layout == PROCESSES && number_variable("PROPERTY_MAP_FIRST", 0)) {
+            map_arenas(c, MEMORY_BUFFER);
+            if (me->place != CUDA) /* the cpu device exports these too */
+                map_arenas(c, MEMORY_SHARED);
+        }
         for (uint64_t i = 0; i < cases; i++)
             run_case(c, number++);
     }

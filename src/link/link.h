@@ -13,7 +13,8 @@
  * filler back, which the sender skips. Counters have 56 bits, and do not wrap in a job's life.
  *
  * AMD's cores are three times slower to overwrite a line that another core has read than one that
- * it has written. So there, a side that writes less than it read also soils the rest.
+ * it has written. So there, a side that writes less than it read also soils the rest. A long copy
+ * needs no such help: see link_copy().
  *
  * Nothing here blocks. One thread at a time uses each end. */
 #ifndef ROUNDEL_LINK_LINK_H
@@ -23,6 +24,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 #include "base/wait.h"
 
@@ -30,7 +32,8 @@ enum {
     LINK_DEPTH = 2, /* deeper links spread over more of the cache, and were slower */
     LINK_TINY_BYTES = 32,
     LINK_LAG_BITS = 8,
-    LINK_LINE_PAIR = 2 * CACHE_LINE /* processors fetch cache lines in aligned pairs */
+    LINK_LEAST_BYTES_IN_LINES = 8192, /* below this, starting a string instruction costs more */
+    LINK_LINE_PAIR = 2 * CACHE_LINE   /* processors fetch cache lines in aligned pairs */
 };
 
 typedef struct link_header {
@@ -39,11 +42,20 @@ typedef struct link_header {
     uint64_t scalar;    /* the sender's factor in a pre-multiplied sum */
 } link_header;
 
+/* How a long payload lies in its room. */
+typedef struct link_form {
+    uint8_t skew; /* bytes before it, fewer than a cache line's */
+    bool in_lines;
+} link_form;
+
 typedef struct link_mailbox {
     /* The message's number + 1, and below that how far the writer's reading lags behind. */
     _Atomic uint64_t stamp;
     link_header header;
-    char tiny[LINK_TINY_BYTES]; /* a payload that fits shares the stamp's cache line */
+    union {
+        char tiny[LINK_TINY_BYTES]; /* a payload that fits shares the stamp's cache line */
+        link_form form;
+    };
     char payload[];
 } link_mailbox;
 
@@ -58,8 +70,16 @@ typedef struct link_end {
     uint64_t received;
     uint64_t known_consumed; /* how many of `sent` the peer is known to have finished with */
     bool soils;
+    bool writes_lines;
+    link_form next_form;           /* kept here until the stamp, as the peer is polling that line */
     size_t read_bytes[LINK_DEPTH]; /* in the next outboxes, by the message's number */
 } link_end;
+
+/* The room that link_copy() needs for a payload of up to `slot_bytes`. */
+static inline size_t link_room_bytes(size_t slot_bytes)
+{
+    return slot_bytes + (slot_bytes < LINK_LEAST_BYTES_IN_LINES ? 0 : CACHE_LINE);
+}
 
 /* The shared memory that a link needs, which must start as zeros and on a pair of cache lines. */
 size_t link_bytes(size_t slot_bytes);
@@ -71,9 +91,33 @@ static inline link_mailbox *link_mailbox_at(const link_end *l, uint64_t number, 
     return (link_mailbox *)(void *)(l->mailboxes + index * l->stride);
 }
 
-static inline char *link_payload(link_mailbox *m, size_t bytes)
+/* For a sender that makes its payload in the mailbox. */
+static inline char *link_outlet(link_mailbox *m, size_t bytes)
 {
     return bytes <= LINK_TINY_BYTES ? m->tiny : m->payload;
+}
+
+link_form link_copy_lines(char *room, const char *data, size_t bytes);
+
+/* Copies the next message's payload to `room`, which starts a cache line, and returns where it is.
+ * On AMD's Zen 5, a string instruction overwrites lines that another core has read at full speed,
+ * but only if source and target start equally far into a line. */
+static inline char *link_copy(link_end *l, char *room, const char *data, size_t bytes)
+{
+    if (bytes < LINK_LEAST_BYTES_IN_LINES || !l->writes_lines)
+        return memcpy(room, data, bytes);
+    l->next_form = link_copy_lines(room, data, bytes);
+    return room + l->next_form.skew;
+}
+
+static inline link_form link_form_of(const link_mailbox *m, size_t bytes)
+{
+    return bytes < LINK_LEAST_BYTES_IN_LINES ? (link_form){0, false} : m->form;
+}
+
+static inline const char *link_payload(link_mailbox *m, size_t bytes)
+{
+    return link_outlet(m, bytes) + link_form_of(m, bytes).skew;
 }
 
 /* Whether the peer's message `count` - 1 is in the mailbox. Acquires what it wrote before. */
@@ -127,6 +171,11 @@ static inline void link_post(link_end *l, link_header header, size_t bytes, bool
 {
     link_mailbox *m = link_next_outbox(l);
     m->header = header;
+    if (bytes >= LINK_LEAST_BYTES_IN_LINES) {
+        m->form = l->next_form;
+        l->next_form = (link_form){0, false};
+        bytes += m->form.skew;
+    }
     l->received += !paired;
     link_stamp(l, m, header.place ? 0 : bytes);
 }
@@ -154,11 +203,13 @@ static inline void link_fill(link_end *l, uint64_t place)
 
 static inline void link_release(link_end *l, size_t bytes, bool paired)
 {
-    bool lent = link_next_inbox(l)->header.place != 0;
+    const link_mailbox *m = link_next_inbox(l);
+    bool lent = m->header.place != 0;
+    bool to_soil = l->soils && !lent && !link_form_of(m, bytes).in_lines;
     l->received++;
     if (!paired)
         link_fill(l, 0);
-    if (l->soils && !lent)
+    if (to_soil)
         l->read_bytes[(l->received - 1) % LINK_DEPTH] = bytes;
     if (lent) {
         /* Releases the end of this side's reads of the lent memory. */

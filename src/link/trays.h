@@ -39,15 +39,16 @@ static inline uint64_t trays_take(tray_stack *s)
     return s->places[--s->count];
 }
 
-/* In place of link_release(), for a message whose `bytes` came on the tray at `data`. */
-static inline void trays_release(tray_stack *s, link_end *in, char *data, size_t bytes)
+/* In place of link_release(), for a message whose `bytes` came on the tray at `room`. */
+static inline void trays_release(tray_stack *s, link_end *in, char *room, size_t bytes)
 {
-    uint64_t place = link_next_inbox(in)->header.place;
+    const link_mailbox *m = link_next_inbox(in);
+    uint64_t place = m->header.place;
     bool keeps = s->count < TRAYS_A_SIDE;
     if (keeps)
         trays_push(s, place);
-    else if (in->soils)
-        link_soil(data, 0, bytes);
+    else if (in->soils && !link_form_of(m, bytes).in_lines)
+        link_soil(room, 0, bytes);
     in->received++;
     link_fill(in, keeps ? 0 : place);
 }

@@ -1,12 +1,13 @@
 /* The FIFO between two ranks, with both ends in this process. */
 #include <pthread.h>
+#include <stdalign.h>
 #include <stdlib.h>
 
 #include "link/trays.h"
 #include "unit.h"
 
 enum {
-    SLOT_BYTES = 4200,
+    SLOT_BYTES = LINK_LEAST_BYTES_IN_LINES + 2 * LINK_LINE_PAIR,
     STREAM_LENGTH = 50000
 };
 
@@ -25,6 +26,7 @@ static int open_link(void **state)
         link_open(&ends[side], memory, SLOT_BYTES, side, &bells[!side]);
     ends[0].soils = false; /* whatever the processor */
     ends[1].soils = true;
+    ends[0].writes_lines = ends[1].writes_lines = true;
     return 0;
 }
 
@@ -46,7 +48,7 @@ static bool try_send(link_end *l, uint64_t signature, bool paired)
     link_mailbox *m = link_outbox(l);
     if (!m)
         return false;
-    memset(link_payload(m, length_of(signature)), (int)signature, length_of(signature));
+    memset(link_outlet(m, length_of(signature)), (int)signature, length_of(signature));
     link_post(l, (link_header){.signature = signature, .scalar = ~signature}, length_of(signature),
               paired);
     return true;
@@ -149,6 +151,62 @@ TEST(a_short_reply_soils_the_rest_of_a_long_message)
     for (size_t at = length_of(SHORT); at < length_of(LONG); at += CACHE_LINE)
         assert_int_equal(used->payload[at], 0);
     assert_int_equal(used->payload[length_of(SHORT) + 1], LONG);
+}
+
+static alignas(CACHE_LINE) char varied[SLOT_BYTES + CACHE_LINE];
+
+static link_mailbox *send_varied(link_end *l, size_t skew, size_t bytes, bool paired)
+{
+    link_mailbox *m = link_outbox(l);
+    assert_non_null(m);
+    for (size_t i = 0; i < sizeof varied; i++)
+        varied[i] = (char)(1 + i % 251);
+    link_copy(l, link_outlet(m, bytes), varied + skew, bytes);
+    link_post(l, (link_header){.signature = 1}, bytes, paired);
+    return m;
+}
+
+static void receive_varied(link_end *l, size_t skew, size_t bytes, bool paired)
+{
+    assert_non_null(link_inbox(l));
+    assert_memory_equal(link_payload(link_inbox(l), bytes), varied + skew, bytes);
+    link_release(l, bytes, paired);
+}
+
+/* Every mailbox is full at once, so a copy that overran its own would spoil the next. */
+TEST(a_long_copy_keeps_its_offset_in_the_line)
+{
+    for (size_t turn = 0; turn < 2 * (size_t)CACHE_LINE; turn++) {
+        size_t skew = turn / 2;
+        size_t bytes = turn % 2 ? SLOT_BYTES : LINK_LEAST_BYTES_IN_LINES + turn;
+        for (int i = 0; i < 2 * LINK_DEPTH; i++) {
+            link_mailbox *m = send_varied(&ends[i % 2], skew, bytes, true);
+            assert_int_equal((uintptr_t)link_payload(m, bytes) % CACHE_LINE, skew);
+        }
+        for (int i = 0; i < 2 * LINK_DEPTH; i++)
+            receive_varied(&ends[i % 2], skew, bytes, true);
+    }
+}
+
+TEST(a_long_copy_is_not_soiled_after_it_was_read)
+{
+    const link_mailbox *used = link_next_outbox(&ends[0]);
+    for (int round = 0; round <= LINK_DEPTH; round++) {
+        send_varied(&ends[0], 0, SLOT_BYTES, false);
+        receive_varied(&ends[1], 0, SLOT_BYTES, false);
+    }
+    assert_memory_equal(used->payload, varied, SLOT_BYTES);
+}
+
+TEST(soil_spares_the_end_of_a_skewed_reply)
+{
+    ends[0].writes_lines = false;
+    for (int round = 0; round <= LINK_DEPTH; round++) {
+        send_varied(&ends[0], 0, SLOT_BYTES, true);
+        send_varied(&ends[1], CACHE_LINE - 1, LINK_LEAST_BYTES_IN_LINES, true);
+        receive_varied(&ends[0], CACHE_LINE - 1, LINK_LEAST_BYTES_IN_LINES, true);
+        receive_varied(&ends[1], 0, SLOT_BYTES, true);
+    }
 }
 
 /* Runs of messages go one way, the other way, or both. Returns its end if all were right. */
@@ -271,6 +329,9 @@ int main(void)
         WITH_LINK(a_filler_does_not_pass_for_data),
         WITH_LINK(lent_memory_is_in_use_until_its_message_is_released),
         WITH_LINK(a_short_reply_soils_the_rest_of_a_long_message),
+        WITH_LINK(a_long_copy_keeps_its_offset_in_the_line),
+        WITH_LINK(a_long_copy_is_not_soiled_after_it_was_read),
+        WITH_LINK(soil_spares_the_end_of_a_skewed_reply),
         WITH_LINK(a_side_with_a_mailbox_has_a_tray_of_its_own),
         WITH_LINK(an_exchange_answers_on_the_tray_that_it_read),
         WITH_LINK(two_threads_lose_and_spoil_nothing)};

@@ -74,7 +74,7 @@ static inline void post(host *h, const task *t, const exchange *e, int rank)
             continue;
         link_end *link = &h->peers[to].collective;
         if (e->bytes > 0)
-            memcpy(link_payload(link_next_outbox(link), e->bytes),
+            memcpy(link_outlet(link_next_outbox(link), e->bytes),
                    c->send + (size_t)to * e->send_stride, e->bytes);
         link_post(link, (link_header){t->mark.signature, 0, c->scalar}, e->bytes, e->paired);
     }

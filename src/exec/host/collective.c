@@ -43,8 +43,9 @@ static void weigh_buffers(host *h, const call *c)
     if (!(c->send == c->recv && at->algorithm->overwrites_input))
         at->loans[SPAN_INPUT] = loan_of(c->send, extents.send * size);
     at->loans[SPAN_OUTPUT] = loan_of(c->recv, extents.recv * size);
-    /* In place, the lines to be written have just been read. */
-    at->streaming = c->send != c->recv && !at->algorithm->rereads &&
+    /* In place, the lines to be written have just been read, unless the rank gives nothing. */
+    bool rewrites = c->send == c->recv && extents.send > 0;
+    at->streaming = !rewrites && !at->algorithm->rereads &&
                     (extents.send + extents.recv) * size > h->streaming_bytes;
 }
 
@@ -170,7 +171,7 @@ static char *take_board(host *h, task *t)
 {
     char *buffer = board_take(h, &t->awaited);
     if (buffer)
-        h->cursor.shared_place = place_of(PLACE_SHARED, (uint64_t)(buffer - h->shared));
+        h->cursor.shared_place = place_in_shared(h, buffer);
     return buffer;
 }
 
@@ -201,7 +202,7 @@ static outcome find_outlet(host *h, task *t, piece result, char **outlet)
         /* To wait for room while holding the sources would deadlock on a link of one message. */
         if (!m)
             return TASK_DONE;
-        *outlet = link_payload(m, result.bytes);
+        *outlet = link_outlet(m, result.bytes);
         at->packed = true;
     }
     return TASK_DONE;
@@ -297,10 +298,12 @@ static inline outcome pack(host *h, task *t, const transfer *to, piece payload, 
             return TASK_DONE;
         }
         bool shares = wants_board(&at->step, payload.bytes);
-        char *room = shares ? take_board(h, t) : link_payload(m, payload.bytes);
+        char *room = shares ? board_take(h, &t->awaited) : link_outlet(m, payload.bytes);
         if (!room)
             return TASK_BLOCKED;
-        memcpy(room, payload.data, payload.bytes);
+        const char *copy = link_copy(&p->collective, room, payload.data, payload.bytes);
+        if (shares)
+            at->shared_place = place_in_shared(h, copy);
     }
     *place = at->shared_place;
     if (*place)

@@ -46,14 +46,15 @@ static size_t slot_bytes(const settings *resolved, const placement *where)
 
 static size_t board_offset(size_t slot, int rank)
 {
-    return (size_t)rank * BOARD_BUFFERS * slot;
+    return (size_t)rank * BOARD_BUFFERS * link_room_bytes(slot);
 }
 
 /* Pairs are numbered (0,1), (0,2), (1,2), (0,3) and so on. */
 static size_t pair_offset(size_t slot, int size, int low, int high)
 {
     size_t pair = (size_t)high * (size_t)(high - 1) / 2 + (size_t)low;
-    size_t each = link_bytes(slot) + 2 * link_bytes(MESSAGE_MAILBOX_BYTES) + TRAYS_A_PAIR * slot;
+    size_t each = link_bytes(slot) + 2 * link_bytes(MESSAGE_MAILBOX_BYTES) +
+                  TRAYS_A_PAIR * link_room_bytes(slot);
     return board_offset(slot, size) + pair * each;
 }
 
@@ -103,7 +104,7 @@ static void open_links(host *h, int rank)
     link_open(&p->in, messages + (size_t)!side * each, MESSAGE_MAILBOX_BYTES, side, peer_bell);
     size_t trays = (size_t)(messages + 2 * each - h->shared);
     for (size_t tray = (size_t)side; tray < TRAYS_A_PAIR; tray += 2)
-        trays_push(&p->trays, place_of(PLACE_SHARED, trays + tray * h->slot));
+        trays_push(&p->trays, place_of(PLACE_SHARED, trays + tray * link_room_bytes(h->slot)));
 }
 
 static const char *algorithm_name(const executor *x, const call *c)

@@ -56,8 +56,8 @@ outcome send_advance(host *h, task *t)
     if (bytes > MESSAGE_MAILBOX_BYTES)
         header.place = trays_take(&p->trays);
     if (bytes > 0)
-        memcpy(header.place ? shared_at(h, header.place) : link_payload(m, bytes),
-               c->send + t->pieces_done * h->slot, bytes);
+        link_copy(&p->out, header.place ? shared_at(h, header.place) : link_outlet(m, bytes),
+                  c->send + t->pieces_done * h->slot, bytes);
     link_post(&p->out, header, bytes, false);
     if (!lends)
         return finish_piece(h, t);
@@ -108,6 +108,8 @@ outcome receive_advance(host *h, task *t)
     bool lent = m->header.place != 0 && !on_tray;
     size_t bytes = lent ? call_bytes(c, c->count) : piece_bytes(h, t);
     const char *payload = parcel_open(h, c->root, m, bytes);
+    if (on_tray)
+        payload += link_form_of(m, bytes).skew;
     if (payload && bytes > 0)
         host_copy(h, c->recv + t->pieces_done * h->slot, payload, bytes,
                   call_bytes(c, c->count) > h->streaming_bytes);

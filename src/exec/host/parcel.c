@@ -22,7 +22,7 @@ char *board_take(host *h, int *reader_left)
         }
     }
     h->board_turn++;
-    return h->board + buffer * h->slot;
+    return h->board + buffer * link_room_bytes(h->slot);
 }
 
 /* Sequentially consistent, as are the stores to `busy` and the failure itself: either the reader

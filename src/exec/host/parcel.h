@@ -33,6 +33,11 @@ static inline bool place_is_shared(uint64_t place)
     return place % (1 << PLACE_BITS) == PLACE_SHARED;
 }
 
+static inline uint64_t place_in_shared(const host *h, const char *data)
+{
+    return place_of(PLACE_SHARED, (uint64_t)(data - h->shared));
+}
+
 static inline char *shared_at(const host *h, uint64_t place)
 {
     return h->shared + (place >> PLACE_BITS);

@@ -108,7 +108,7 @@ outcome receive_advance(host *h, task *t)
     bool lent = m->header.place != 0 && !on_tray;
     size_t bytes = lent ? call_bytes(c, c->count) : piece_bytes(h, t);
     const char *payload = parcel_open(h, c->root, m, bytes);
-    if (on_tray)
+    if (on_tray) /* a board's place includes the skew, but a tray is known by its start */
         payload += link_form_of(m, bytes).skew;
     if (payload && bytes > 0)
         host_copy(h, c->recv + t->pieces_done * h->slot, payload, bytes,

@@ -123,8 +123,9 @@ static const setting table[] = {
     {KEY(rendezvous, RENDEZVOUS), SETTING_TEXT, "",
      "rank 0's HOST or HOST:PORT, in place of what the launcher says",
      .most = SETTINGS_TEXT_BYTES - 1},
+    /* The kernel counts whole seconds. With less, one lost probe would pass for a dead host. */
     {KEY(heartbeat, HEARTBEAT), SETTING_DURATION, "30s",
-     "how soon a host that has fallen silent is reported", .least = 3 * SECOND,
+     "how soon a host that has fallen silent is reported", .least = 5 * SECOND,
      .most = 3600 * SECOND},
     {KEY(sockets, SOCKETS), SETTING_INTEGER, "auto",
      "how many TCP connections share the data for one peer", .least = 1, .most = 8},

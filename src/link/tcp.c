@@ -150,7 +150,7 @@ rdl_status tcp_wire_open(int fd, int64_t heartbeat, wire **opened)
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, seconds / 2);
     set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, interval);
-    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, seconds / 2 / interval);
+    set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, (seconds - seconds / 2) / interval);
     **opened = (wire){&ops, fd};
     return RDL_OK;
 }

@@ -7,7 +7,7 @@ import time
 from jobs import STEPPER, JobCase, Rank, on_host, soon, tcp_sockets, tell
 from support import BIN, ROUNDEL, info_says, main
 
-HEARTBEAT_S = 3
+HEARTBEAT_S = 5
 # More than the sockets between two ranks can hold.
 FLOOD = "sum 8000000"
 ANY_INTERFACE = {"ROUNDEL_INTERFACE": ""}

@@ -99,8 +99,8 @@ TEST(a_call_wins_over_the_environment_until_it_is_unset)
 TEST(a_bad_value_is_named_with_what_would_do)
 {
     static const char *const cases[][3] = {{"timeout", "0", "1 ms up"},
-                                           {"heartbeat", "2s", "from 3 s to 3600 s"},
-                                           {"heartbeat", "never", "from 3 s to 3600 s"},
+                                           {"heartbeat", "4s", "from 5 s to 3600 s"},
+                                           {"heartbeat", "never", "from 5 s to 3600 s"},
                                            {"timeout", "-1", "never"},
                                            {"timeout", "auto", "30min"},
                                            {"algorithm", "fastest", "two_shot"},

@@ -5,7 +5,7 @@
 
 #include "../kernel/kernel.h"
 
-#define HEARTBEAT (3 * SECOND)
+#define HEARTBEAT (5 * SECOND)
 #define TIMEOUT (10 * SECOND)
 #define SHRINK_TIMEOUT (4 * SECOND)
 #define LONGEST_WORK (200 * MILLISECOND) /* between two calls */

@@ -69,7 +69,7 @@ void referee_note_fault(const fault *f)
 {
     job.struck |= BIT(f->kind);
     if (BIT(f->kind) & HARMLESS) {
-        seen.held_up += f->duration + (f->kind == FAULT_HICCUP ? HEARTBEAT / 10 : 0);
+        seen.held_up += f->duration + (f->kind == FAULT_HICCUP ? 300 * MILLISECOND : 0);
         return;
     }
     seen.harms++;

@@ -1,7 +1,6 @@
 """roundel-vs-mpi."""
 
 import shlex
-import shutil
 import sys
 
 from support import (
@@ -13,6 +12,7 @@ from support import (
     Case,
     info_says,
     main,
+    program,
     table_rows,
 )
 
@@ -24,9 +24,7 @@ class WithMpi(Case):
 
     def command(self, suite: str, ranks: int) -> list[str]:
         """As compare.py would start it, less the floors."""
-        launcher = shutil.which("mpiexec")
-        if not launcher:
-            self.skipTest("there is no MPI")
+        launcher = program("mpiexec")
         driver = (sys.executable, "-B", SOURCE / "bench" / "compare.py", "--build", BUILD)
         shown = self.succeeds(*driver, suite, "-n", str(ranks), "--mpi", launcher, "--show")
         return [*shlex.split(shown.partition("--floors")[0]), *BRIEFLY]

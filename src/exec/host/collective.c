@@ -167,14 +167,6 @@ static inline bool wants_board(const step *s, size_t bytes)
     return s->sends_alike && s->send_count > 1 && bytes >= LEAST_BYTES_FOR_BOARD;
 }
 
-static char *take_board(host *h, task *t)
-{
-    char *buffer = board_take(h, &t->awaited);
-    if (buffer)
-        h->cursor.shared_place = place_in_shared(h, buffer);
-    return buffer;
-}
-
 static bool sends_far(const host *h, const step *s)
 {
     for (int i = 0; h->choice.hosts > 1 && i < s->send_count; i++)
@@ -194,8 +186,11 @@ static outcome find_outlet(host *h, task *t, piece result, char **outlet)
         (!at->streaming && place_on_loan(at, s->result, result, h->all_local)))
         return TASK_DONE;
     if (wants_board(s, result.bytes)) {
-        *outlet = take_board(h, t);
-        return *outlet ? TASK_DONE : TASK_BLOCKED;
+        *outlet = board_take(h, &t->awaited);
+        if (!*outlet)
+            return TASK_BLOCKED;
+        at->shared_place = place_in_shared(h, *outlet);
+        return TASK_DONE;
     }
     if (s->send_count == 1) {
         link_mailbox *m = link_outbox(&h->peers[s->sends[0].peer].collective);

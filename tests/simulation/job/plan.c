@@ -119,7 +119,9 @@ static fault draw_fault(const plan *p, uint64_t *state, bool first)
     if (p->stages[f.stage] >= STAGE_GROW) /* these take far more steps */
         f.steps = random_below(state, f.new_sites ? 300 : (size_t)500 << below(state, 4));
     f.delay = below(state, 4) ? 0 : (int64_t)random_below(state, 2 * MILLISECOND);
-    f.duration = f.kind == FAULT_HICCUP ? 500 * MILLISECOND : 2 * HEARTBEAT;
+    f.duration = f.kind == FAULT_HICCUP ? 500 * MILLISECOND
+                 : f.kind == FAULT_STOP ? LONGEST_STOP
+                                        : 2 * HEARTBEAT;
     f.duration = (int64_t)random_below(state, (size_t)f.duration >> below(state, 3));
     if (f.kind == FAULT_CUT && below(state, 2))
         f.duration = FOREVER;

@@ -7,6 +7,7 @@
 
 #define HEARTBEAT (5 * SECOND)
 #define TIMEOUT (10 * SECOND)
+#define LONGEST_STOP (6 * SECOND) /* beyond the heartbeat, and well within the timeout */
 #define SHRINK_TIMEOUT (4 * SECOND)
 #define LONGEST_WORK (200 * MILLISECOND) /* between two calls */
 

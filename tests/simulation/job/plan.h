@@ -6,8 +6,9 @@
 #include "../kernel/kernel.h"
 
 #define HEARTBEAT (5 * SECOND)
-#define TIMEOUT (10 * SECOND)
-#define LONGEST_STOP (6 * SECOND) /* beyond the heartbeat, and well within the timeout */
+#define LONGEST_STOP (6 * SECOND)
+/* A newcomer may have to sit out a stop, and then a growth that gives up after the heartbeat. */
+#define TIMEOUT (LONGEST_STOP + HEARTBEAT + SECOND)
 #define SHRINK_TIMEOUT (4 * SECOND)
 #define LONGEST_WORK (200 * MILLISECOND) /* between two calls */
 

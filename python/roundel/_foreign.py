@@ -63,8 +63,7 @@ def _torch_block(tensor: Any, name: str) -> _core.Block:
     address, count = tensor.data_ptr(), tensor.numel()
     if count and not address:
         raise ValueError(f"`{name}` has no memory of its own")
-    device = (DL_GPUS[torch_gpu_kind()], tensor.get_device()) if tensor.is_cuda else (DL_CPU, 0)
-    return _core.Block(tensor, address, dtype_name(tensor.dtype), (count,), device, False)
+    return _core.Block(tensor, address, dtype_name(tensor.dtype), (count,), _place(tensor), False)
 
 
 def _numpy_block(array: Any, name: str, writable: bool) -> _core.Block:
@@ -100,8 +99,9 @@ def adapt(array: Any, name: str, writable: bool) -> object:
 
 
 def _place(array: Any) -> tuple[int, int]:
-    if _is_a(array, "torch", "Tensor") and not array.is_cuda:
-        return DL_CPU, 0  # PyTorch raises for some devices, which get our own refusal later
+    if _is_a(array, "torch", "Tensor"):
+        # PyTorch's own answer is slow, and raises for some devices, which get our refusal later.
+        return (DL_GPUS[torch_gpu_kind()], array.get_device()) if array.is_cuda else (DL_CPU, 0)
     find = getattr(array, "__dlpack_device__", None)
     return find() if find else (DL_CPU, 0)
 
@@ -117,10 +117,15 @@ def check_gpu(array: Any, name: str, kind: str, ordinal: int) -> None:
         raise ValueError(f"`{name}` is on {kind}:{found}, but the communicator on {kind}:{ordinal}")
 
 
+def torch_stream(ordinal: int) -> int:
+    """As Triton asks for it. torch.cuda.current_stream() takes longer than a small call."""
+    return int(sys.modules["torch"]._C._cuda_getCurrentRawStream(ordinal))
+
+
 def current_stream(array: Any) -> int | None:
     """The stream on which the array's library now works, if it has such a thing."""
     if _is_a(array, "torch", "Tensor") and array.is_cuda:
-        return int(sys.modules["torch"].cuda.current_stream(array.device).cuda_stream)
+        return torch_stream(array.get_device())
     if _is_a(array, "cupy", "ndarray"):
         return int(sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr)
     return None

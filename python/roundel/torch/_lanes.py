@@ -11,6 +11,7 @@ import torch
 
 import roundel
 from roundel._core import in_group
+from roundel._foreign import torch_stream
 from roundel._library import Setting
 from roundel.torch._plan import Plan
 from roundel.torch._work import Completer, HostWork, Step, StreamWork, Work, complete_apart
@@ -118,18 +119,21 @@ class StreamLane(Lane):
         self._side = torch.cuda.Stream(device, priority=-1)
 
     def run(self, planner: Planner, asynchronous: bool, in_turn: bool = True) -> Work:
-        current = torch.cuda.current_stream(self._device)
-        stream = self._side if asynchronous else current
-        if asynchronous:
-            stream.wait_stream(current)
+        if not asynchronous:
+            return Work(self._enqueue(planner, torch_stream(self._device.index)).outputs)
+        self._side.wait_stream(torch.cuda.current_stream(self._device))
         # A plan's own tensors are made on that stream too, so they can be dropped at once.
-        with torch.cuda.stream(stream):
-            plan = self._issue(planner, None, stream=stream.cuda_stream)
-            for step in plan.after:
-                step()
-        for tensor in plan.touched if asynchronous else ():
-            tensor.record_stream(stream)
-        return StreamWork(plan.outputs, self.comm, stream)
+        with torch.cuda.stream(self._side):
+            plan = self._enqueue(planner, self._side.cuda_stream)
+        for tensor in plan.touched:
+            tensor.record_stream(self._side)
+        return StreamWork(plan.outputs, self.comm, self._side)
+
+    def _enqueue(self, planner: Planner, stream: int) -> Plan:
+        plan = self._issue(planner, None, stream=stream)
+        for step in plan.after:
+            step()
+        return plan
 
     def synchronize(self) -> None:
         with self.lock:

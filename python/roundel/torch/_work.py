@@ -23,7 +23,7 @@ def _seconds(timeout: timedelta | None) -> float | None:
 
 
 class Work(dist.Work):
-    """Work that is complete."""
+    """Work that is complete, or is on the stream that was current."""
 
     def __init__(self, outputs: Sequence[torch.Tensor] = ()) -> None:
         super().__init__()

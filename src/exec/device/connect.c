@@ -28,16 +28,22 @@ static rdl_status give_up_on(device_executor *x, int leader)
                                  waited, rank_in_job(x, leader)));
 }
 
+rdl_status await_word(device_executor *x, const _Atomic uint32_t *word, uint32_t least,
+                      int64_t deadline)
+{
+    for (waiter w = waiter_start(NULL, true); atomic_load(word) < least; waiter_pause(&w)) {
+        rdl_status status = start_up_error(x);
+        if (status != RDL_OK || clock_now() > deadline)
+            return atomic_load(word) < least ? status : RDL_OK;
+    }
+    return RDL_OK;
+}
+
 rdl_status await_start_up(device_executor *x, int leader, const _Atomic uint32_t *word,
                           uint32_t least)
 {
-    int64_t deadline = clock_deadline(start_up_patience(x));
-    for (waiter w = waiter_start(NULL, true); atomic_load(word) < least; waiter_pause(&w)) {
-        rdl_status status = start_up_error(x);
-        if ((status != RDL_OK || clock_now() > deadline) && atomic_load(word) < least)
-            return status != RDL_OK ? status : give_up_on(x, leader);
-    }
-    return RDL_OK;
+    TRY(await_word(x, word, least, clock_deadline(start_up_patience(x))));
+    return atomic_load(word) >= least ? RDL_OK : give_up_on(x, leader);
 }
 
 static rdl_status pin_relays(device_executor *x)

@@ -34,11 +34,9 @@ static rdl_status fall_in(device_executor *x)
     int64_t deadline = trial_deadline(x);
     uint32_t strides = atomic_fetch_add(&x->pages[x->rank].strides, 1) + 1;
     FOR_EACH_RANK (leader, x->gpus.leaders & x->in_process) {
-        for (waiter w = waiter_start(NULL, true); atomic_load(&x->pages[leader].strides) < strides;
-             waiter_pause(&w)) {
-            TRY(start_up_error(x));
-            REQUIRE(clock_now() <= deadline, "a trial of peer memory got no answer");
-        }
+        const _Atomic uint32_t *theirs = &x->pages[leader].strides;
+        TRY(await_word(x, theirs, strides, deadline));
+        REQUIRE(atomic_load(theirs) >= strides, "a trial of peer memory got no answer");
     }
     return RDL_OK;
 }

@@ -222,6 +222,9 @@ rdl_status start_up_error(device_executor *x);
 int64_t start_up_patience(const device_executor *x);
 rdl_status await_start_up(device_executor *x, int leader, const _Atomic uint32_t *word,
                           uint32_t least);
+/* The same wait up to a deadline, whose passing is no error. */
+rdl_status await_word(device_executor *x, const _Atomic uint32_t *word, uint32_t least,
+                      int64_t deadline);
 
 void enqueue_submit(executor *base, task *first);
 bool enqueue_poll(executor *base);

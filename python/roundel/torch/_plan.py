@@ -36,10 +36,11 @@ def _is_plain(tensor: Tensor) -> bool:
     return bool(tensor.is_contiguous()) and not (tensor.is_conj() or tensor.is_neg())
 
 
-def _copy(to: Tensor, source: Tensor) -> None:
+def _copy(targets: Tensors, sources: Tensors) -> None:
     """A parameter or an inference tensor is written to like any other, on whichever thread."""
     with torch.inference_mode():
-        to.copy_(source.view(to.shape))
+        for to, source in zip(targets, sources, strict=True):
+            to.copy_(source if source.shape == to.shape else source.view_as(to))
 
 
 def _apart(source: Tensor, target: Tensor, in_place_at: int | None) -> Tensor:
@@ -72,7 +73,7 @@ class Plan:
         self.outputs.append(tensor)
         plain = self._input(tensor)
         if plain is not tensor:
-            self.after.append(partial(_copy, tensor, plain))
+            self.after.append(partial(_copy, [tensor], [plain]))
         return plain
 
     def _joined_input(self, tensors: Tensors) -> Tensor:
@@ -84,7 +85,7 @@ class Plan:
         joined = tensors[0].new_empty(sum(counts))
         self.outputs += tensors
         self.touched += tensors
-        self.after += map(partial, [_copy] * len(counts), tensors, joined.split(counts))
+        self.after.append(partial(_copy, tensors, joined.split_with_sizes(counts)))
         return joined
 
     def _one_each(self, tensors: Tensors) -> Tensors:

@@ -47,7 +47,8 @@ def measure(
 
 def compare(options: argparse.Namespace, ranks: int) -> dict[str, float]:
     launcher = ["-n", str(ranks)]
-    times = measure(options, [*launcher, "--nccl"], ["nccl", "silent", "alone", "gloo"], {})
+    ours = [*launcher, "--nccl", "--yield", options.yields]
+    times = measure(options, ours, ["nccl", "silent", "alone", "gloo"], {})
     if options.nccl:
         env = {"LD_PRELOAD": str(options.nccl.absolute()), "NCCL_MULTI_RANK_GPU_ENABLE": "1"}
         if theirs := measure(options, launcher, ["nccl"], env):
@@ -66,6 +67,7 @@ def main() -> int:
     parser.add_argument("-n", dest="ranks", type=positive, nargs="+", default=[2, 4])
     parser.add_argument("--nccl", type=Path, help="NVIDIA's libnccl.so.2, 2.32 or later")
     parser.add_argument("--roundel", type=Path, default=HERE.parent / "build/bin/roundel")
+    parser.add_argument("--yield", dest="yields", default="auto", help="as for `roundel run`")
     parser.add_argument("--timeout", type=positive, default=120, help="seconds for each launch")
     for name, default in SHAPE.items():
         parser.add_argument(f"--{name}", type=positive, default=default, help=f"({default})")

@@ -48,5 +48,5 @@ target_link_libraries(roundel_commands PUBLIC roundel_trace roundel_harness)
 
 add_executable(roundel_cli)
 target_link_libraries(roundel_cli PRIVATE roundel_commands)
-add_dependencies(roundel_cli nccl rccl)
+add_dependencies(roundel_cli nccl rccl roundel_yield)
 set_target_properties(roundel_cli PROPERTIES OUTPUT_NAME roundel)

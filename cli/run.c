@@ -30,6 +30,9 @@ static const char *const help[] = {
     "  --nccl             puts Roundel in NCCL's or RCCL's place; without -n, PROGRAM runs once\n"
     "                     and may start ranks itself, as torchrun does\n"
     "  --gpus N           with --nccl, LOCAL_RANK is taken modulo N (the number of GPUs)\n"
+    "  --yield auto|on|off\n"
+    "                     makes a process give up the GPU while it waits for a CUDA event; auto\n"
+    "                     is on with --nccl if there is one GPU, or fewer than ranks (auto)\n"
     "\n"
     "For a job on several hosts, run it on each with the same -n and ROUNDEL_TOKEN. Without\n"
     "a token, anyone who can reach the first host during start-up can join.\n"
@@ -93,8 +96,7 @@ int command_run(args *line)
     job work = {.grace = LAUNCH_DEFAULT_GRACE};
     host_options hosts = {.count = 1, .index = -1};
     int bind = true;
-    bool nccl = false;
-    int gpus = 0;
+    drop_in_options drop_in = {.yield = YIELD_AUTO};
     while (args_at_option(line)) {
         if (strcmp(*line->next, "--") == 0) {
             line->next++;
@@ -102,21 +104,22 @@ int command_run(args *line)
         }
         args_answer_help(line, help);
         if (args_flag(line, "nccl"))
-            nccl = true;
+            drop_in.nccl = true;
         else if (args_flag(line, "keep-going") ||
                  args_integer(line, "replace", 0, INT_MAX, &work.replacements))
             work.keep_going = true;
         else if (!args_rank_count(line, &work.ranks) && !read_host_option(line, &hosts) &&
-                 !args_integer(line, "gpus", 1, INT_MAX, &gpus) &&
+                 !args_integer(line, "gpus", 1, INT_MAX, &drop_in.gpus) &&
+                 !args_choice(line, "yield", drop_in_yield_names, &drop_in.yield) &&
                  !args_choice(line, "bind", placement_bind_names, &bind) &&
                  !args_duration(line, "grace", &work.grace))
             args_refuse_next(line);
     }
     if (work.keep_going && !work.ranks)
         refuse("--keep-going and --replace need -n, the number of ranks");
-    if (gpus && !nccl)
+    if (drop_in.gpus && !drop_in.nccl)
         refuse("--gpus needs --nccl");
-    if (!work.ranks && !nccl)
+    if (!work.ranks && !drop_in.nccl)
         refuse("the number of ranks must come before the program, as in `roundel run -n 4 %s`",
                *line->next ? *line->next : "PROGRAM");
     if (!*line->next)
@@ -125,8 +128,7 @@ int command_run(args *line)
     work.hosts = hosts_from(hosts);
     if (!work.ranks && *work.hosts.first)
         refuse("--nnodes and --rendezvous need -n, the number of ranks on each host");
-    if (nccl)
-        drop_in_set_environment(gpus);
+    drop_in_set_environment(drop_in, work.ranks);
     if (!work.ranks)
         return become(line->next);
     work.bind = bind;

@@ -14,6 +14,8 @@
 #include "common/fail.h"
 #include "launch/environment.h"
 
+const char *const drop_in_yield_names[] = {"auto", "on", "off", NULL};
+
 static char *joined(const char *first, const char *between, const char *second)
 {
     char *text = NULL;
@@ -37,6 +39,9 @@ static char *find_folder(void)
 static void put_first(const char *name, const char *entry)
 {
     const char *rest = getenv(name);
+    size_t length = strlen(entry);
+    if (rest && strcspn(rest, ":") == length && strncmp(rest, entry, length) == 0)
+        return;
     char *list = joined(entry, rest && *rest ? ":" : "", rest ? rest : "");
     environment_set(name, list);
     free(list);
@@ -55,28 +60,41 @@ static int count_gpus(rdl_device_kind kind)
     return WIFEXITED(status) ? WEXITSTATUS(status) : 0;
 }
 
-void drop_in_set_environment(int gpus)
+static void preload(const char *name)
 {
-    /* The two libraries have the same names in them, so a process gets one. */
-    bool only_amd = count_gpus(RDL_DEVICE_HIP) > 0 && count_gpus(RDL_DEVICE_CUDA) == 0;
-    rdl_device_kind kind = only_amd ? RDL_DEVICE_HIP : RDL_DEVICE_CUDA;
-    const char *name = only_amd ? "librccl.so.1" : "libnccl.so.2";
     char *folder = find_folder();
     char *library = joined(folder, "/", name);
     if (access(library, R_OK) != 0)
         fail("cannot read %s: %s", library, strerror(errno));
     if (strpbrk(folder, ":;"))
         fail("the loader cannot use %s: there is a colon or a semicolon in it", folder);
-    /* The search path serves programs that open libnccl.so, and paths that LD_PRELOAD would split.
-     */
+    /* This serves programs that open libnccl.so, and paths that LD_PRELOAD would split. */
     put_first("LD_LIBRARY_PATH", folder);
     put_first("LD_PRELOAD", strchr(library, ' ') ? name : library);
     free(library);
     free(folder);
+}
 
+/* Returns the number of NVIDIA's GPUs. */
+static int replace_nccl(int gpus)
+{
+    int nvidia = count_gpus(RDL_DEVICE_CUDA);
+    int amd = nvidia > 0 ? 0 : count_gpus(RDL_DEVICE_HIP);
+    /* The two libraries have the same names in them, so a process gets one. */
+    preload(amd > 0 ? "librccl.so.1" : "libnccl.so.2");
     const char *given = getenv("ROUNDEL_GPUS");
     if (gpus == 0 && (!given || parse_is_blank(given)))
-        gpus = count_gpus(kind);
+        gpus = nvidia + amd;
     if (gpus > 0)
         environment_set_number("ROUNDEL_GPUS", gpus);
+    return nvidia;
+}
+
+void drop_in_set_environment(drop_in_options options, int ranks)
+{
+    int nvidia = options.nccl ? replace_nccl(options.gpus) : 0;
+    int used = options.gpus > 0 && options.gpus < nvidia ? options.gpus : nvidia;
+    bool shared = used == 1 || (used > 1 && ranks > used);
+    if (options.yield == YIELD_ON || (options.yield == YIELD_AUTO && shared))
+        preload("libroundel-yield.so");
 }

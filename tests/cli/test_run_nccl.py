@@ -3,7 +3,7 @@
 import shutil
 import sys
 
-from support import BUILD, FAILED, ROUNDEL, Case, main
+from support import BUILD, FAILED, ROUNDEL, Case, has_gpu, main
 
 NO_GPU = {"CUDA_VISIBLE_DEVICES": ""}
 SHOW_PLACE = ("sh", "-c", "echo $RANK $LOCAL_RANK")
@@ -34,8 +34,25 @@ class InThePlaceOfNccl(Case):
     def test_what_the_loader_was_told_is_kept(self) -> None:
         env = {"LD_PRELOAD": "libm.so.6", "LD_LIBRARY_PATH": "/elsewhere"}
         script = "echo $LD_PRELOAD $LD_LIBRARY_PATH"
-        out = self.succeeds(ROUNDEL, "run", "--nccl", "sh", "-c", script, env=env)
-        self.assertRegex(out, r"libnccl\.so\.2:libm\.so\.6 /.*/lib/roundel:/elsewhere\n")
+        out = self.succeeds(ROUNDEL, "run", "--nccl", "--yield=on", "sh", "-c", script, env=env)
+        self.assertRegex(out, r"libnccl\.so\.2:libm\.so\.6 /[^:]*/lib/roundel:/elsewhere\n")
+
+    def yields(self, *options: str, env: dict[str, str]) -> bool:
+        out = self.succeeds(ROUNDEL, "run", *options, "sh", "-c", "echo $LD_PRELOAD", env=env)
+        return "libroundel-yield.so" in out
+
+    def test_without_a_gpu_processes_yield_only_on_request(self) -> None:
+        self.assertFalse(self.yields("--nccl", "-n", "2", "--gpus=1", env=NO_GPU))
+        self.assertTrue(self.yields("-n", "2", "--yield", "ON", env=NO_GPU))
+
+    def test_nccl_programs_yield_a_shared_gpu(self) -> None:
+        if not has_gpu():
+            self.skipTest("this needs a GPU")
+        one_gpu = {"CUDA_VISIBLE_DEVICES": "0"}
+        self.assertTrue(self.yields("--nccl", env=one_gpu))
+        self.assertTrue(self.yields("--nccl", "-n", "2", "--gpus=2", env=one_gpu))
+        self.assertFalse(self.yields("--nccl", "--yield=off", env=one_gpu))
+        self.assertFalse(self.yields("-n", "2", env=one_gpu))
 
     def test_local_ranks_fold_onto_the_gpus(self) -> None:
         job = (ROUNDEL, "run", "--nccl", "-n", "3")
@@ -67,6 +84,7 @@ class InThePlaceOfNccl(Case):
             "--nccl": "a program is needed",
             "--gpus 1 -n 2 true": "--gpus needs --nccl",
             "--nccl --gpus 0 true": "gpus",
+            "--nccl --yield often true": "auto, on",
         }
         self.refuses_each(causes, ROUNDEL, "run")
 

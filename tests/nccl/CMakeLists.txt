@@ -43,6 +43,7 @@ set_tests_properties(ranks.peers.graphs.cuda PROPERTIES LABELS cuda RESOURCE_LOC
 
 # A sanitizer's times mean nothing, and its runtime will not be preloaded into Python.
 if(NOT ROUNDEL_SANITIZE)
+  add_subdirectory(yield)
   add_executable(nccl_overhead overhead.c)
   target_link_libraries(nccl_overhead PRIVATE nccl_clients roundel)
 

@@ -119,7 +119,7 @@ int command_run(args *line)
         refuse("--keep-going and --replace need -n, the number of ranks");
     if (drop_in.gpus && !drop_in.nccl)
         refuse("--gpus needs --nccl");
-    if (!work.ranks && !drop_in.nccl)
+    if (!work.ranks && !drop_in.nccl && drop_in.yield != YIELD_ON)
         refuse("the number of ranks must come before the program, as in `roundel run -n 4 %s`",
                *line->next ? *line->next : "PROGRAM");
     if (!*line->next)

@@ -20,7 +20,8 @@ install(TARGETS roundel roundel_static roundel_cli EXPORT roundel
         ARCHIVE COMPONENT development
         INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 # Off the loader's path, so that they replace the vendors' only under `roundel run --nccl`.
-install(TARGETS nccl rccl roundel_yield LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/roundel
+install(TARGETS nccl rccl LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/roundel COMPONENT runtime)
+install(TARGETS roundel_yield LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/roundel/yield
         COMPONENT runtime)
 install(FILES ${PROJECT_SOURCE_DIR}/LICENSE ${PROJECT_SOURCE_DIR}/README.md TYPE DOC
         COMPONENT runtime)

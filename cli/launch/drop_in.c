@@ -25,13 +25,13 @@ static char *joined(const char *first, const char *between, const char *second)
 }
 
 /* It lies beside the libroundel that this program runs on, wherever that has been put. */
-static char *find_folder(void)
+static char *find_folder(const char *name)
 {
     Dl_info core;
     char *path = dladdr(rdl_version(), &core) ? realpath(core.dli_fname, NULL) : NULL;
     if (!path)
         fail("cannot tell where libroundel is");
-    char *folder = joined(dirname(path), "/", "roundel");
+    char *folder = joined(dirname(path), "/", name);
     free(path);
     return folder;
 }
@@ -39,9 +39,6 @@ static char *find_folder(void)
 static void put_first(const char *name, const char *entry)
 {
     const char *rest = getenv(name);
-    size_t length = strlen(entry);
-    if (rest && strcspn(rest, ":") == length && strncmp(rest, entry, length) == 0)
-        return;
     char *list = joined(entry, rest && *rest ? ":" : "", rest ? rest : "");
     environment_set(name, list);
     free(list);
@@ -60,9 +57,9 @@ static int count_gpus(rdl_device_kind kind)
     return WIFEXITED(status) ? WEXITSTATUS(status) : 0;
 }
 
-static void preload(const char *name)
+static void preload(const char *folder_name, const char *name)
 {
-    char *folder = find_folder();
+    char *folder = find_folder(folder_name);
     char *library = joined(folder, "/", name);
     if (access(library, R_OK) != 0)
         fail("cannot read %s: %s", library, strerror(errno));
@@ -81,7 +78,7 @@ static int replace_nccl(int gpus)
     int nvidia = count_gpus(RDL_DEVICE_CUDA);
     int amd = nvidia > 0 ? 0 : count_gpus(RDL_DEVICE_HIP);
     /* The two libraries have the same names in them, so a process gets one. */
-    preload(amd > 0 ? "librccl.so.1" : "libnccl.so.2");
+    preload("roundel", amd > 0 ? "librccl.so.1" : "libnccl.so.2");
     const char *given = getenv("ROUNDEL_GPUS");
     if (gpus == 0 && (!given || parse_is_blank(given)))
         gpus = nvidia + amd;
@@ -93,8 +90,11 @@ static int replace_nccl(int gpus)
 void drop_in_set_environment(drop_in_options options, int ranks)
 {
     int nvidia = options.nccl ? replace_nccl(options.gpus) : 0;
-    int used = options.gpus > 0 && options.gpus < nvidia ? options.gpus : nvidia;
+    const char *dealt_to = getenv("ROUNDEL_GPUS");
+    int64_t used = 0;
+    if (!dealt_to || !parse_integer(dealt_to, 1, nvidia, &used))
+        used = nvidia;
     bool shared = used == 1 || (used > 1 && ranks > used);
     if (options.yield == YIELD_ON || (options.yield == YIELD_AUTO && shared))
-        preload("libroundel-yield.so");
+        preload("roundel/yield", "libroundel-yield.so");
 }

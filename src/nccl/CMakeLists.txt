@@ -15,9 +15,10 @@ endfunction()
 add_drop_in(nccl 2 nvidia.c)
 add_drop_in(rccl 1 amd.c)
 
+# In a folder of its own, which can be on the search path without the drop-ins.
 add_library(roundel_yield MODULE yield/marks.c yield/runtime.c)
 target_link_libraries(roundel_yield PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(roundel_yield PRIVATE
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/yield/versions.map)
 set_target_properties(roundel_yield PROPERTIES OUTPUT_NAME roundel-yield
-                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/roundel)
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/roundel/yield)

@@ -34,8 +34,8 @@ class InThePlaceOfNccl(Case):
     def test_what_the_loader_was_told_is_kept(self) -> None:
         env = {"LD_PRELOAD": "libm.so.6", "LD_LIBRARY_PATH": "/elsewhere"}
         script = "echo $LD_PRELOAD $LD_LIBRARY_PATH"
-        out = self.succeeds(ROUNDEL, "run", "--nccl", "--yield=on", "sh", "-c", script, env=env)
-        self.assertRegex(out, r"libnccl\.so\.2:libm\.so\.6 /[^:]*/lib/roundel:/elsewhere\n")
+        out = self.succeeds(ROUNDEL, "run", "--nccl", "sh", "-c", script, env=env)
+        self.assertRegex(out, r"libnccl\.so\.2:libm\.so\.6 /.*/lib/roundel:/elsewhere\n")
 
     def yields(self, *options: str, env: dict[str, str]) -> bool:
         out = self.succeeds(ROUNDEL, "run", *options, "sh", "-c", "echo $LD_PRELOAD", env=env)
@@ -44,6 +44,11 @@ class InThePlaceOfNccl(Case):
     def test_without_a_gpu_processes_yield_only_on_request(self) -> None:
         self.assertFalse(self.yields("--nccl", "-n", "2", "--gpus=1", env=NO_GPU))
         self.assertTrue(self.yields("-n", "2", "--yield", "ON", env=NO_GPU))
+
+    def test_yielding_alone_leaves_nccl_as_it_is(self) -> None:
+        show = ("sh", "-c", "echo $LD_PRELOAD; ls $LD_LIBRARY_PATH")
+        out = self.succeeds(ROUNDEL, "run", "--yield=on", *show, env={"LD_LIBRARY_PATH": ""})
+        self.assertRegex(out, r"^[^:]*/libroundel-yield\.so\nlibroundel-yield\.so\n$")
 
     def test_nccl_programs_yield_a_shared_gpu(self) -> None:
         if not has_gpu():

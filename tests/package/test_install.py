@@ -161,7 +161,7 @@ class Debian(TreeCase):
             "lib*/**/pkgconfig/roundel.pc",
             "lib*/**/roundel/libnccl.so",
             "lib*/**/roundel/librccl.so.1",
-            "lib*/**/roundel/libroundel-yield.so",
+            "lib*/**/roundel/yield/libroundel-yield.so",
             "share/bash-completion/completions/roundel.bash",
             "share/doc/roundel/LICENSE",
             "share/man/man1/roundel.1",

@@ -16,23 +16,25 @@ enum {
 /* From cuda.h. */
 enum {
     CAPTURE_MODE_RELAXED = 2,
-    REGISTER_PORTABLE_AND_MAPPED = 3,
-    WAIT_UNTIL_AT_LEAST = 0 /* in the sense of a counter that wraps */
+    REGISTER_PORTABLE_AND_MAPPED = 3
 };
+
+/* Without flags, a wait lasts until the word, as a counter that wraps, has reached the value. */
+typedef int (*word_operation)(void *stream, uint64_t address, uint32_t value, unsigned flags);
 
 static struct {
     int (*exchange_capture_mode)(int *mode);
     int (*is_capturing)(void *stream, int *status);
     int (*pin)(void *memory, size_t bytes, unsigned flags);
     int (*find_pinned)(uint64_t *address, void *memory, unsigned flags);
-    int (*write)(void *stream, uint64_t address, uint32_t value, unsigned flags);
-    int (*wait)(void *stream, uint64_t address, uint32_t value, unsigned flags);
+    word_operation write;
+    word_operation wait;
 } driver;
 
 /* Mark n is the value n in word n % MARKS. The words are ours and not the driver's, so they outlive
  * a reset of the device. */
 static _Alignas(LARGEST_PAGE) _Atomic uint32_t words[LARGEST_PAGE / sizeof(uint32_t)];
-static _Atomic uint64_t words_on_device;
+static atomic_bool pinned;
 
 /* What each word will hold once its stream gets there. Until then it takes no other mark, since
  * the two writes could land in either order. */
@@ -48,6 +50,21 @@ typedef struct marked_event {
  * blocks while a stream's queue is full. */
 static marked_event marked[MARKS];
 static pthread_mutex_t marked_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static void lock_marked(void)
+{
+    (void)pthread_mutex_lock(&marked_lock);
+}
+
+static void unlock_marked(void)
+{
+    (void)pthread_mutex_unlock(&marked_lock);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    (void)pthread_atfork(lock_marked, unlock_marked, unlock_marked);
+}
 
 static marked_event *place_of(void *event)
 {
@@ -78,12 +95,10 @@ static bool open_driver(void)
 static void pin_words(void)
 {
     int mode = CAPTURE_MODE_RELAXED;
-    uint64_t address = 0;
     if (!open_driver() || driver.exchange_capture_mode(&mode) != 0)
         return;
-    if (driver.pin((void *)words, sizeof words, REGISTER_PORTABLE_AND_MAPPED) == 0 &&
-        driver.find_pinned(&address, (void *)words, 0) == 0)
-        atomic_store(&words_on_device, address);
+    atomic_store(&pinned,
+                 driver.pin((void *)words, sizeof words, REGISTER_PORTABLE_AND_MAPPED) == 0);
     (void)driver.exchange_capture_mode(&mode);
 }
 
@@ -93,9 +108,12 @@ void marks_start(void)
     (void)pthread_once(&once, pin_words);
 }
 
-static uint64_t address_of(uint32_t mark)
+/* The address is asked for each time: it may differ between GPUs, and a reset takes it away. */
+static bool enqueue(word_operation operation, void *stream, uint32_t mark)
 {
-    return atomic_load(&words_on_device) + mark % MARKS * sizeof words[0];
+    uint64_t first = 0;
+    return driver.find_pinned(&first, (void *)words, 0) == 0 &&
+           operation(stream, first + mark % MARKS * sizeof words[0], mark, 0) == 0;
 }
 
 /* A graph would repeat an old mark at each replay. */
@@ -108,9 +126,10 @@ static bool runs_at_once(void *stream)
 static bool enqueue_mark(void *stream, uint32_t mark)
 {
     uint32_t landed = atomic_load(&words[mark % MARKS]);
-    if (!atomic_compare_exchange_strong(&promised[mark % MARKS], &landed, mark))
+    bool overtaken = (int32_t)(mark - landed) <= 0; /* while this thread was off its core */
+    if (overtaken || !atomic_compare_exchange_strong(&promised[mark % MARKS], &landed, mark))
         return false;
-    if (driver.write(stream, address_of(mark), mark, 0) == 0)
+    if (enqueue(driver.write, stream, mark))
         return true;
     atomic_store(&words[mark % MARKS], mark);
     return false;
@@ -119,14 +138,14 @@ static bool enqueue_mark(void *stream, uint32_t mark)
 void marks_write(void *event, void *stream)
 {
     marks_forget(event);
-    if (!atomic_load(&words_on_device) || !runs_at_once(stream))
+    if (!atomic_load(&pinned) || !runs_at_once(stream))
         return;
     uint32_t mark = atomic_fetch_add(&latest_mark, 1) + 1;
     if (!enqueue_mark(stream, mark))
         return;
-    (void)pthread_mutex_lock(&marked_lock);
+    lock_marked();
     *place_of(event) = (marked_event){event, mark};
-    (void)pthread_mutex_unlock(&marked_lock);
+    unlock_marked();
 }
 
 static bool is_under_way(uint32_t mark)
@@ -137,17 +156,17 @@ static bool is_under_way(uint32_t mark)
 
 void marks_await(void *event, void *stream)
 {
-    (void)pthread_mutex_lock(&marked_lock);
+    lock_marked();
     marked_event found = *place_of(event);
-    (void)pthread_mutex_unlock(&marked_lock);
+    unlock_marked();
     if (event && found.event == event && is_under_way(found.mark) && runs_at_once(stream))
-        (void)driver.wait(stream, address_of(found.mark), found.mark, WAIT_UNTIL_AT_LEAST);
+        (void)enqueue(driver.wait, stream, found.mark);
 }
 
 void marks_forget(void *event)
 {
-    (void)pthread_mutex_lock(&marked_lock);
+    lock_marked();
     if (place_of(event)->event == event)
         place_of(event)->event = NULL;
-    (void)pthread_mutex_unlock(&marked_lock);
+    unlock_marked();
 }

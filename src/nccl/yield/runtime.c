@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <link.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -19,6 +20,11 @@ typedef union function {
     int (*record_with_flags)(void *event, void *stream, unsigned flags);
     int (*wait)(void *stream, void *event, unsigned flags);
 } function;
+
+typedef struct runtime {
+    const char *version;
+    atomic_bool has_recorded;
+} runtime;
 
 typedef struct search {
     int to_skip;
@@ -42,72 +48,65 @@ static void *find_in_runtimes(const char *name, const char *version)
         search s = {.to_skip = index};
         if (!dl_iterate_phdr(note_runtime, &s))
             return NULL;
-        void *runtime = dlopen(s.path, RTLD_LAZY | RTLD_NOLOAD); /* it stays loaded from now on */
-        void *symbol = runtime ? dlvsym(runtime, name, version) : NULL;
+        void *library = dlopen(s.path, RTLD_LAZY | RTLD_NOLOAD); /* it stays loaded from now on */
+        void *symbol = library ? dlvsym(library, name, version) : NULL;
         if (symbol)
             return symbol;
     }
 }
 
-static function original(void *_Atomic *known, const char *name, const char *version)
+/* Another preloaded library comes before the runtime. Nothing is remembered before a record, as the
+ * only calls may be those of a plug-in's destructors, whose runtime is past being kept. */
+static function original(runtime *r, void *_Atomic *known, const char *name)
 {
     function found = {atomic_load(known)};
-    if (!found.symbol)
-        atomic_store(known, found.symbol = find_in_runtimes(name, version));
+    if (found.symbol)
+        return found;
+    void *own = find_in_runtimes(name, r->version);
+    void *next = dlvsym(RTLD_NEXT, name, r->version);
+    found.symbol = next ? next : own;
     if (!found.symbol)
         (void)fprintf(stderr, "roundel: no libcudart has %s. Run with --yield off.\n", name);
+    if (atomic_load(&r->has_recorded))
+        atomic_store(known, found.symbol);
     return found;
 }
 
-static int after_record(void *event, int result)
+static int after_record(runtime *r, void *event, int result)
 {
-    if (result == 0)
-        marks_start();
-    else
+    if (result != 0) {
         marks_forget(event);
-    return result;
+        return result;
+    }
+    atomic_store(&r->has_recorded, true);
+    marks_start();
+    return 0;
 }
 
-static int record(function real, void *event, void *stream)
-{
-    marks_write(event, stream);
-    return after_record(event, real.record(event, stream));
-}
-
-static int record_with_flags(function real, void *event, void *stream, unsigned flags)
-{
-    marks_write(event, stream);
-    return after_record(event, real.record_with_flags(event, stream, flags));
-}
-
-static int wait_for(function real, void *stream, void *event, unsigned flags)
-{
-    marks_await(event, stream);
-    return real.wait(stream, event, flags);
-}
-
-static int destroy(function real, void *event)
-{
-    marks_forget(event);
-    return real.destroy(event);
-}
-
-#define STAND_IN(major, name, call, ...)                                                           \
+/* Does `before`, and returns the value of `call`. */
+#define STAND_IN(major, name, before, call, ...)                                                   \
     __asm__(".symver stand_in_" #name #major ", " #name "@libcudart.so." #major);                  \
     __attribute__((visibility("default"))) int stand_in_##name##major(__VA_ARGS__)                 \
     {                                                                                              \
         static void *_Atomic known;                                                                \
-        function real = original(&known, #name, "libcudart.so." #major);                           \
-        return real.symbol ? (call) : SYMBOL_NOT_FOUND;                                            \
+        runtime *r = &runtime_##major;                                                             \
+        function real = original(r, &known, #name);                                                \
+        if (!real.symbol)                                                                          \
+            return SYMBOL_NOT_FOUND;                                                               \
+        (before);                                                                                  \
+        return (call);                                                                             \
     }
 
 #define STAND_IN_FOR_RUNTIME(major)                                                                \
-    STAND_IN(major, cudaEventRecord, record(real, event, stream), void *event, void *stream)       \
-    STAND_IN(major, cudaEventRecordWithFlags, record_with_flags(real, event, stream, flags),       \
-             void *event, void *stream, unsigned flags)                                            \
-    STAND_IN(major, cudaStreamWaitEvent, wait_for(real, stream, event, flags), void *stream,       \
-             void *event, unsigned flags)                                                          \
-    STAND_IN(major, cudaEventDestroy, destroy(real, event), void *event)
+    static runtime runtime_##major = {.version = "libcudart.so." #major};                          \
+    STAND_IN(major, cudaEventRecord, marks_write(event, stream),                                   \
+             after_record(r, event, real.record(event, stream)), void *event, void *stream)        \
+    STAND_IN(major, cudaEventRecordWithFlags, marks_write(event, stream),                          \
+             after_record(r, event, real.record_with_flags(event, stream, flags)), void *event,    \
+             void *stream, unsigned flags)                                                         \
+    STAND_IN(major, cudaStreamWaitEvent, marks_await(event, stream),                               \
+             real.wait(stream, event, flags), void *stream, void *event, unsigned flags)           \
+    STAND_IN(major, cudaEventDestroy, marks_forget(event), real.destroy(event), void *event)
 
 /* versions.map lists these too. */
 STAND_IN_FOR_RUNTIME(12)

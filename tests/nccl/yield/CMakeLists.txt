@@ -18,12 +18,14 @@ foreach(major 12 13 99)
 endforeach()
 
 add_executable(nccl_yield test_marks.c)
-target_link_libraries(nccl_yield PRIVATE double_runtime_13 ${CMOCKA_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_libraries(nccl_yield PRIVATE double_runtime_13 double_driver ${CMOCKA_LIBRARY}
+                                         Threads::Threads ${CMAKE_DL_LIBS})
 foreach(major 12 99)
   add_library(double_extension_${major} MODULE extension.c)
   target_link_libraries(double_extension_${major} PRIVATE double_runtime_${major})
+  add_dependencies(nccl_yield double_extension_${major})
   target_compile_definitions(nccl_yield PRIVATE
                              EXTENSION_${major}="$<TARGET_FILE:double_extension_${major}>")
 endforeach()
-roundel_add_test(nccl.yield.double $<TARGET_FILE:roundel_cli> run -n 1 --yield on
+roundel_add_test(nccl.yield.double $<TARGET_FILE:roundel_cli> run --yield on
                  $<TARGET_FILE:nccl_yield>)

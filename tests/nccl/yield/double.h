@@ -9,6 +9,7 @@
 
 typedef struct double_stream {
     bool capturing;
+    bool is_stale; /* the driver will not say whether it is capturing */
     bool refuses_writes;
     bool refuses_records;
     char calls[128];
@@ -17,6 +18,8 @@ typedef struct double_stream {
 } double_stream;
 
 EXPORTED void double_note(double_stream *stream, const char *call);
+
+EXPORTED int cuThreadExchangeStreamCaptureMode(int *mode);
 
 EXPORTED int cudaEventRecord(void *event, double_stream *stream);
 EXPORTED int cudaEventRecordWithFlags(void *event, double_stream *stream, unsigned flags);

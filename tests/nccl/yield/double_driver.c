@@ -4,7 +4,8 @@
 #include "double.h"
 
 enum {
-    RELAXED = 2
+    RELAXED = 2,
+    PORTABLE_AND_MAPPED = 3
 };
 
 static _Thread_local int capture_mode;
@@ -16,7 +17,7 @@ void double_note(double_stream *stream, const char *call)
                    call);
 }
 
-EXPORTED int cuThreadExchangeStreamCaptureMode(int *mode)
+int cuThreadExchangeStreamCaptureMode(int *mode)
 {
     int before = capture_mode;
     capture_mode = *mode;
@@ -27,12 +28,12 @@ EXPORTED int cuThreadExchangeStreamCaptureMode(int *mode)
 EXPORTED int cuStreamIsCapturing(const double_stream *stream, int *status)
 {
     *status = stream->capturing;
-    return 0;
+    return stream->is_stale;
 }
 
 EXPORTED int cuMemHostRegister_v2(void *memory, size_t bytes, unsigned flags)
 {
-    return memory && bytes && flags && capture_mode == RELAXED ? 0 : 1;
+    return memory && bytes && flags == PORTABLE_AND_MAPPED && capture_mode == RELAXED ? 0 : 1;
 }
 
 EXPORTED int cuMemHostGetDevicePointer_v2(void **address, void *memory, unsigned flags)

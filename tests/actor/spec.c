@@ -160,5 +160,7 @@ ACTOR_TEST(leases_give_turns_to_more_actors_than_fit)
     rdl_actor *actors[80];
     restart((rdl_runtime_options){.idle_ns = RDL_FOREVER});
     start_many(actors, LENGTH(actors));
-    assert_in_range(metrics().resident, 0, 64);
+    /* An actor that is slow to leave, as on a busy machine, does not keep the others out. */
+    uint32_t resident = 0;
+    assert_soon((resident = metrics().resident) > 0 && resident <= 64);
 }

@@ -20,7 +20,8 @@ static const entry exchange_entries[] = {EACH_EXCHANGE_ENTRY(EXCHANGE_ROW)};
 static const entry peer_entries[] = {EACH_PEER_ENTRY(PEER_ROW)};
 
 enum {
-    FIRST_PEER_ENTRY = TEAM_ENTRIES + EXCHANGE_ENTRIES
+    FIRST_PEER_ENTRY = TEAM_ENTRIES + EXCHANGE_ENTRIES,
+    PACKETS_A_THREAD = 4
 };
 
 void gpu_name_entries(gpu_entry entries[GPU_ENTRIES])
@@ -35,13 +36,21 @@ void gpu_name_entries(gpu_entry entries[GPU_ENTRIES])
             (gpu_entry){.name = peer_entries[i].name, .threads = TEAM_THREADS};
 }
 
+/* Blocks that run for long drift apart, and memory serves their scattered accesses more slowly. So
+ * a long launch has several waves of blocks, each just long enough to hide its start. */
+static uint64_t best_blocks(const team_args *args, const gpu_entry *kernel)
+{
+    uint64_t in_waves = team_useful_blocks(args) / PACKETS_A_THREAD;
+    return !args->seated && in_waves > kernel->resident_blocks ? in_waves : kernel->resident_blocks;
+}
+
 static uint32_t team_blocks(const team_args *args, const gpu_entry *kernel)
 {
     uint64_t useful = team_useful_blocks(args);
-    uint32_t limit = args->max_blocks ? args->max_blocks : kernel->resident_blocks;
+    uint64_t limit = args->max_blocks ? args->max_blocks : best_blocks(args, kernel);
     if (limit > TEAM_MAX_BLOCKS)
         limit = TEAM_MAX_BLOCKS;
-    return useful < limit ? (uint32_t)useful : limit;
+    return (uint32_t)(useful < limit ? useful : limit);
 }
 
 rdl_status gpu_choose_team(const gpu_entry *entries, const team_args *args, gpu_launch *launch)

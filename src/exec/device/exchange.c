@@ -169,7 +169,7 @@ static rdl_status enqueue_pass(device_executor *x, bool first, bool waits, bool 
     return DEVICE(x, launch_exchange, &x->messages.wave, x->order.stream);
 }
 
-/* Even a pass with nothing to do takes some 12 us. One pass of a peer serves both directions. */
+/* Even a pass with nothing to do takes some 6 us. One pass of a peer serves both directions. */
 static int count_passes(const device_executor *x)
 {
     int passes = 1 + SPARE_PASSES;

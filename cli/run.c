@@ -15,6 +15,7 @@
 static const char *const help[] = {
     "usage: roundel run -n N [OPTION...] PROGRAM [ARGUMENT...]\n"
     "       roundel run --nccl [--gpus N] PROGRAM [ARGUMENT...]\n"
+    "       roundel run --yield on PROGRAM [ARGUMENT...]\n"
     "\n"
     "Starts N copies of PROGRAM, with RANK, WORLD_SIZE, LOCAL_RANK, LOCAL_WORLD_SIZE,\n"
     "MASTER_ADDR, MASTER_PORT and ROUNDEL_TOKEN set. Rank 0 gets the standard input.\n"

@@ -139,7 +139,7 @@ typedef struct device_ops {
                        rdl_stream stream);
     /* Complete when it returns, and waits for no stream of the caller's. */
     rdl_status (*copy_now)(rdl_device *device, uint64_t to, uint64_t from, size_t bytes);
-    /* On pinned host memory. `count` is 1 to DEVICE_MAX_SIGNALS. */
+    /* On pinned host memory, and writes on the device's too. `count` is 1 to DEVICE_MAX_SIGNALS. */
     rdl_status (*signal)(rdl_device *device, const device_signal *signals, int count,
                          rdl_stream stream);
 

@@ -5,4 +5,4 @@ roundel_layer(exec batch.c
   device/connect.c device/device_executor.c device/enqueue.c device/exchange.c device/exports.c
   device/gate.c device/graphs.c device/handover.c device/keeper.c device/linger.c device/messages.c
   device/order.c device/part.c device/peer_round.c device/peer_start.c device/peer_trial.c
-  device/release.c device/round.c device/team.c device/watch.c)
+  device/release.c device/round.c device/routes.c device/team.c device/watch.c)

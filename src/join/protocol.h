@@ -9,7 +9,7 @@
 
 enum {
     /* Covers the layout of shared memory too. */
-    PROTOCOL_VERSION = 2
+    PROTOCOL_VERSION = 3
 };
 
 #define TIME_TO_ANSWER SECOND /* for rank 0 to say who is missing */

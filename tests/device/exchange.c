@@ -223,6 +223,23 @@ static void a_group_keeps_each_channel_in_order(void **state)
     }
 }
 
+/* The other end has no message, and no pass. */
+static void a_rank_takes_in_one_pass_and_tells_nobody(void **state)
+{
+    world *w = *state;
+    begin_exchange(w, 64);
+    post(w, 0, 1, 20000, EXCHANGE_FETCH);
+    post(w, 2, 0, 77, EXCHANGE_OFFER);
+    w->args[0].messages[0].role = w->args[0].messages[1].role = EXCHANGE_TAKE;
+    field_upload(&w->memory);
+    board expected = *w->board;
+    launch_pass(w, 0, false);
+    check_transfers(w);
+    expected.desks[0].completed = w->args[0].serial;
+    expected.desks[0].doorbell.value = 1;
+    assert_memory_equal(w->board, &expected, sizeof expected);
+}
+
 static void start_waiting_for_an_offer(world *w)
 {
     begin_exchange(w, 64);
@@ -285,6 +302,7 @@ int main(int argc, char **argv)
         WORLD_TEST(each_role_moves_each_size),
         WORLD_TEST(large_pieces_arrive_whole),
         WORLD_TEST(a_group_keeps_each_channel_in_order),
+        WORLD_TEST(a_rank_takes_in_one_pass_and_tells_nobody),
         WORLD_TEST(the_last_pass_waits_for_its_peer),
         WORLD_TEST(an_abort_ends_the_last_pass),
         WORLD_TEST(an_aborted_pass_touches_nothing),

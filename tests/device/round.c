@@ -235,6 +235,8 @@ static void model_release(const team_round *r, team_table *table)
     for (int i = 0; i < r->args.ranks; i++)
         if (is_seated(&r->args, i) && (r->args.last_round || r->ranks[i].staged))
             table->seats[i].flag.value = SEAT_RELEASED;
+        else if (r->args.work == TEAM_ROUTE)
+            table->seats[i].flag.value = 0;
 }
 
 /* ---- Checking ------------------------------------------------------------------------------- */

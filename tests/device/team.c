@@ -125,6 +125,43 @@ static void transposes(void **state)
         run(*state, random_shape(TEAM_TRANSPOSE, team_sizes[i / 5], random_below(2) ? 1 : 16));
 }
 
+/* Routes of any alignment, a few of which have an end that opts out or is shorter. */
+static void run_routes(team_round *r, uint8_t ranks, size_t most_bytes, uint16_t max_blocks)
+{
+    field *f = &r->memory;
+    size_t count = (size_t)ranks * ranks;
+    round_arrange(r, &(team_args){.work = TEAM_ROUTE,
+                                  .ranks = ranks,
+                                  .seated = ~UINT64_C(1),
+                                  .max_blocks = max_blocks});
+    size_t table = field_take(f, count * sizeof(team_route), 0);
+    team_route *routes = (team_route *)(void *)(f->expected + table);
+    for (team_route *route = routes; route < routes + count; route++) {
+        size_t bytes = random_below(random_below(4) ? most_bytes : 40);
+        route_end *ends[] = {&route->from, &route->to};
+        for (size_t i = 0; i < COUNT_OF(ends); i++)
+            *ends[i] =
+                (route_end){f->address + field_take(f, bytes, random_below(2) * random_below(256)),
+                            random_below(8) ? bytes : random_below(2) * bytes / 2};
+    }
+    r->args.routes = f->address + table;
+    r->args.last_round = true;
+    r->table->seats[0].flag.value = SEAT_OFFERING;
+    round_arrive(r);
+    for (const team_route *route = routes; route < routes + count; route++)
+        memcpy(f->expected + (route->to.address - f->address),
+               f->expected + (route->from.address - f->address),
+               route->from.bytes < route->to.bytes ? route->from.bytes : route->to.bytes);
+    round_expect_work(r);
+}
+
+static void follows_routes(void **state)
+{
+    for (size_t i = 1; i < COUNT_OF(team_sizes); i++)
+        run_routes(*state, team_sizes[i], team_sizes[i] < 20 ? 30000 : 600, (uint16_t)(i % 3 * 2));
+    run_routes(*state, 2, 10 << 20, 0);
+}
+
 static void fills_the_whole_device(void **state)
 {
     run(*state, (team_args){.type = RDL_FLOAT32, .ranks = 2, .length = 6 << 20, .seated = 2});
@@ -193,6 +230,7 @@ int main(int argc, char **argv)
         ROUND_TEST(widens_alone),
         ROUND_TEST(copies_between_any_parties),
         ROUND_TEST(transposes),
+        ROUND_TEST(follows_routes),
         ROUND_TEST(fills_the_whole_device),
         ROUND_TEST(a_barrier_only_releases),
         ROUND_TEST(a_failed_table_stops_the_round),

@@ -1,4 +1,4 @@
-set(behaviours communicators groups messages requests streams buffers resources results
+set(behaviours communicators groups messages routes requests streams buffers resources results
                deaths mismatches timeouts aborts endings startup shrinks)
 if(TARGET OpenSSL::SSL)
   list(APPEND behaviours bridge growth)

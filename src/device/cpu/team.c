@@ -195,6 +195,30 @@ bool cpu_team_work(const team_args *args, const team_view *views, const team_tab
     return true;
 }
 
+static route_end read_end(const route_end *end)
+{
+    return (route_end){__atomic_load_n(&end->address, __ATOMIC_ACQUIRE),
+                       __atomic_load_n(&end->bytes, __ATOMIC_ACQUIRE)};
+}
+
+/* A rank that an abort has freed may be writing its routes again, so `failed` is read after them.
+ */
+static bool follow_routes(const team_args *args, const team_table *watched)
+{
+    const team_route *routes = (const team_route *)args->routes;
+    for (int index = 0; index < args->ranks * args->ranks; index++) {
+        team_route route = {read_end(&routes[index].from), read_end(&routes[index].to)};
+        uint64_t bytes = team_route_bytes(&route);
+        for (uint64_t done = 0; done < bytes; done += TILE_BYTES) {
+            if (watched && __atomic_load_n(&watched->failed, __ATOMIC_RELAXED))
+                return false;
+            copy_unless_same(route.to.address + done, route.from.address + done,
+                             tile_at(done, bytes));
+        }
+    }
+    return true;
+}
+
 /* Each store releases the work, and those before it, to whoever acquires that word. */
 void cpu_team_release_seats(const team_args *args, const team_seat *seats)
 {
@@ -202,6 +226,8 @@ void cpu_team_release_seats(const team_args *args, const team_seat *seats)
     __atomic_fetch_add(&table->rounds, 1, __ATOMIC_RELEASE);
     if (args->last_round && args->call)
         __atomic_store_n(&table->completed, args->call, __ATOMIC_RELEASE);
+    for (uint32_t r = 0; args->work == TEAM_ROUTE && r < args->ranks; r++)
+        __atomic_store_n(&table->seats[r].flag.value, 0, __ATOMIC_RELEASE);
     for (uint32_t r = 0; r < args->ranks; r++)
         if (team_has_rank(args->seated, r) &&
             (args->last_round || seats[r].flag.value & SEAT_STAGED))
@@ -213,6 +239,8 @@ static bool run_round(const team_args *args, team_seat *seats, const team_table 
     team_view views[KERNEL_MAX_RANKS];
     if (!cpu_team_read_seats(args, UINT64_MAX, seats))
         return false;
+    if (args->work == TEAM_ROUTE)
+        return follow_routes(args, watched);
     for (uint32_t r = 0; r < args->ranks; r++)
         views[r] = team_view_of_seat(args, seats[r]);
     return cpu_team_work(args, views, watched);

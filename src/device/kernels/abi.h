@@ -28,7 +28,8 @@ enum {
     SEAT_ARRIVED = 1,  /* written by the rank's stream: its operands are ready */
     SEAT_RELEASED = 2, /* written by the kernel: the rank may go on */
     SEAT_STAGED = 4,   /* with SEAT_ARRIVED: the rank's data is in its staging slot */
-    SEAT_TAG_SHIFT = 3 /* the bits from here up hold a hash of the call */
+    SEAT_OFFERING = 8, /* before or with SEAT_ARRIVED: the buffers of its routes are ready */
+    SEAT_TAG_SHIFT = 4 /* the bits from here up hold a hash of the call */
 };
 
 /* A rank's buffers, biased so that byte b of the whole vector is at input + b and output + b. (A
@@ -81,8 +82,23 @@ typedef enum team_work {
     TEAM_TRANSPOSE,
     /* One rank, without a seat: `length` bytes of a narrow float type at its input become float32
      * at its output. Both are aligned to their elements, and do not overlap. */
-    TEAM_WIDEN
+    TEAM_WIDEN,
+    /* All-to-all-v. The team_routes say what is copied, and `length` is 0. Every rank's flag is
+     * cleared before any is released, so that none finds SEAT_OFFERING left from this call. */
+    TEAM_ROUTE
 } team_work;
+
+typedef struct route_end {
+    uint64_t address;
+    uint64_t bytes;
+} route_end;
+
+/* In the leader's device memory, at sender * ranks + receiver. Each rank's stream writes its own
+ * ends before it arrives. The lesser count of bytes is copied, so either end can opt out. */
+typedef struct team_route {
+    route_end from;
+    route_end to;
+} team_route;
 
 /* What a launch is for. All but the first are between GPUs, and peers.h describes them. */
 typedef enum team_role {
@@ -118,14 +134,15 @@ typedef struct team_args {
     uint64_t block_bytes;
     uint64_t staged_stride;
     uint64_t staged_shift;
-    uint64_t hub; /* this GPU's peer_hub */
-    uint64_t own; /* bit r: rank r is on this GPU */
-    uint32_t tag; /* compared with flag.value >> SEAT_TAG_SHIFT */
-    uint8_t work; /* team_work */
-    uint8_t from; /* team_party */
-    uint8_t to;   /* team_party */
-    uint8_t type; /* rdl_type */
-    uint8_t op;   /* rdl_op, or REDUCE_PREMUL_SUM */
+    uint64_t hub;    /* this GPU's peer_hub */
+    uint64_t own;    /* bit r: rank r is on this GPU */
+    uint64_t routes; /* team_route[ranks * ranks] */
+    uint32_t tag;    /* compared with flag.value >> SEAT_TAG_SHIFT */
+    uint8_t work;    /* team_work */
+    uint8_t from;    /* team_party */
+    uint8_t to;      /* team_party */
+    uint8_t type;    /* rdl_type */
+    uint8_t op;      /* rdl_op, or REDUCE_PREMUL_SUM */
     uint8_t ranks;
     uint8_t root;
     uint8_t last_round;

@@ -27,6 +27,8 @@ enum {
     X(roundel_copy_64, TEAM_COPY, KERNEL_MAX_RANKS, 4)                                             \
     X(roundel_transpose_8, TEAM_TRANSPOSE, 8, 3)                                                   \
     X(roundel_transpose_64, TEAM_TRANSPOSE, KERNEL_MAX_RANKS, 3)                                   \
+    X(roundel_route_8, TEAM_ROUTE, 8, 4)                                                           \
+    X(roundel_route_64, TEAM_ROUTE, KERNEL_MAX_RANKS, 4)                                           \
     X(roundel_widen, TEAM_WIDEN, 1, 4)
 
 /* X(name, run, capacity, one_shot): one block each, for the launches that wait for other GPUs. */
@@ -50,6 +52,8 @@ KERNEL_SHARED_FUNCTION uint64_t team_pair_packets(const team_args *args)
 /* About how many blocks give each thread one packet. Any grid gives the same result. */
 static inline uint64_t team_useful_blocks(const team_args *args)
 {
+    if (args->work == TEAM_ROUTE) /* only the kernel learns how much there is */
+        return TEAM_MAX_BLOCKS;
     if (args->length == 0)
         return 1;
     uint64_t packets = (args->length + KERNEL_PACKET_BYTES - 1) / KERNEL_PACKET_BYTES;

@@ -47,7 +47,8 @@ enum {
 typedef enum exchange_role {
     EXCHANGE_STAGE, /* both sides copy, piece by piece, through slots that the receiver owns */
     EXCHANGE_OFFER, /* the peer has mapped this rank's buffer, and copies */
-    EXCHANGE_FETCH  /* this rank copies from or to the buffer that the peer offers */
+    EXCHANGE_FETCH, /* this rank copies from or to the buffer that the peer offers */
+    EXCHANGE_TAKE   /* the same at once and unannounced, as the stream has waited for the peer */
 } exchange_role;
 
 /* In shared host memory, one for each rank. */
@@ -174,6 +175,10 @@ KERNEL_SHARED_FUNCTION exchange_move exchange_next_move(const exchange_message *
         size *= (pieces + EXCHANGE_LANES - 1) / EXCHANGE_LANES;
         start = lane * size;
         remote += start;
+    }
+    if (message->role == EXCHANGE_TAKE) {
+        move.lead = INT32_MIN;
+        move.signals = 0;
     }
     if (start < message->bytes)
         move.bytes = message->bytes - start < size ? message->bytes - start : size;

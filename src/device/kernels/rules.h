@@ -37,7 +37,13 @@ KERNEL_SHARED_FUNCTION team_view team_view_of_seat(const team_args *args, team_s
 /* What a seated rank's stream writes to its flag. */
 KERNEL_SHARED_FUNCTION uint32_t team_arrival(const team_args *args, bool staged)
 {
-    return args->tag << SEAT_TAG_SHIFT | (staged ? SEAT_STAGED : 0) | SEAT_ARRIVED;
+    return args->tag << SEAT_TAG_SHIFT | (args->work == TEAM_ROUTE ? SEAT_OFFERING : 0) |
+           (staged ? SEAT_STAGED : 0) | SEAT_ARRIVED;
+}
+
+KERNEL_SHARED_FUNCTION uint64_t team_route_bytes(const team_route *route)
+{
+    return route->from.bytes < route->to.bytes ? route->from.bytes : route->to.bytes;
 }
 
 /* In a transpose, each rank makes a pair with each other rank and with itself. Pair p is rank

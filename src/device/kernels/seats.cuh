@@ -132,6 +132,9 @@ GPU_INLINE void release_seats(const team_args &args, const team_table &copy)
     poke(&table->rounds, copy.rounds + 1);
     if (args.last_round && args.call)
         poke(&table->completed, args.call);
+#pragma unroll 1
+    for (uint32_t r = 0; args.work == TEAM_ROUTE && r < args.ranks; r++)
+        poke(&table->seats[r].flag.value, 0);
     __threadfence_system(); /* a released rank finds its call completed */
 #pragma unroll 1
     for (uint32_t r = 0; r < args.ranks; r++)

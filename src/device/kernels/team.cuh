@@ -6,6 +6,7 @@
 #define ROUNDEL_DEVICE_KERNELS_TEAM_CUH
 
 #include "device/kernels/fold.cuh"
+#include "device/kernels/routes.cuh"
 #include "device/kernels/seats.cuh"
 
 /* A block's shared memory. What rests here is not in the registers of the inner loops. */
@@ -163,7 +164,10 @@ template <team_work Work, int Capacity> GPU_INLINE void run_team(const team_args
     verdict outcome = args.seated ? judge_table(args, &state.copy) : ROUND_RUNS;
     if (threadIdx.x == 0)
         state.outcome = outcome;
-    if (outcome == ROUND_RUNS && args.length > 0) {
+    if constexpr (Work == TEAM_ROUTE) {
+        if (outcome == ROUND_RUNS)
+            follow_routes(args);
+    } else if (outcome == ROUND_RUNS && args.length > 0) {
         if (threadIdx.x < args.ranks)
             state.views[threadIdx.x] = view_of_rank<Work>(args, state.copy.table, threadIdx.x);
         __syncthreads();

@@ -121,6 +121,7 @@ rdl_status device_executor_connect(executor *base)
         follow_first_on_gpu(x);
     else
         TRY(follow_rank_0(x));
+    routes_survey(x);
     x->at_gate = (gate_member){.is_quiet = is_quiet, .owner = x};
     gate_add(&x->at_gate);
     return keeper_start(x);

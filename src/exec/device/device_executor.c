@@ -94,7 +94,7 @@ static rdl_status open_to_other_sites(device_executor *x)
 static const char *algorithm_name(const executor *base, const call *c)
 {
     const device_executor *x = (const device_executor *)base;
-    if (call_is_message(c) || c->kind == RDL_ALL_TO_ALL_V)
+    if (!is_led(x, c))
         return "direct";
     if (!x->peers.active)
         return "leader";

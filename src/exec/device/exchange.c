@@ -57,28 +57,66 @@ static log_end own_end(device_executor *x, const message *m, bool may_offer)
         .count = m->count,
         .offset = m->where.address - m->where.base,
         .type = m->type,
-        .export = offers ? exports_find(x, &m->where, m->bytes) : -1,
+        .export = m->routable ? m->export
+                  : offers    ? exports_find(x, &m->where, m->bytes)
+                              : -1,
+        .routed = m->routable,
     };
 }
 
-static rdl_status take_role(device_executor *x, const message *m, log_end first, bool is_first,
-                            exchange_message *out)
+static void add_to_wave(message_state *s, exchange_message m, uint32_t piece)
+{
+    exchange_args *wave = &s->wave;
+    if (wave->message_count == 0) {
+        memset(s->latest, EXCHANGE_NO_PREDECESSOR, sizeof s->latest);
+        wave->lanes = 0;
+        memset(s->wakes, 0, sizeof s->wakes);
+    }
+    m.predecessor = s->latest[m.peer][m.sending];
+    s->latest[m.peer][m.sending] = wave->message_count;
+    wave->messages[wave->message_count++] = m;
+    uint32_t lanes = exchange_lanes(m.bytes, piece);
+    wave->lanes = lanes > wave->lanes ? (uint8_t)lanes : wave->lanes;
+    uint32_t moves =
+        m.role == EXCHANGE_STAGE ? exchange_move_count(&m, piece, 0) : m.role != EXCHANGE_TAKE;
+    s->wakes[m.peer][m.sending] += moves < MOST_PASSES ? (int)moves : MOST_PASSES;
+}
+
+static exchange_role role_of(log_end first, bool is_first)
+{
+    if (first.routed)
+        return EXCHANGE_TAKE;
+    return first.export < 0 ? EXCHANGE_STAGE : is_first ? EXCHANGE_OFFER : EXCHANGE_FETCH;
+}
+
+static rdl_status take_role(device_executor *x, const message *m, log_end first, bool is_first)
 {
     if (!is_first)
         TRY(messages_match(x, m, first.signature, (rdl_type)first.type, first.count));
-    out->role = first.export < 0 ? EXCHANGE_STAGE : is_first ? EXCHANGE_OFFER : EXCHANGE_FETCH;
-    if (out->role == EXCHANGE_STAGE)
-        return find_slots(x, m, &out->remote);
-    if (out->role == EXCHANGE_FETCH) {
-        TRY(imports_open(x, m->peer, first.export, &out->remote));
-        out->remote += first.offset;
+    if (first.routed && m->routable) {
+        routes_add(x, m);
+        return RDL_OK;
     }
+    exchange_message own = {.local = m->where.address,
+                            .bytes = m->bytes,
+                            .peer = (uint8_t)m->peer,
+                            .sending = m->sending,
+                            .role = (uint8_t)role_of(first, is_first)};
+    if (own.role == EXCHANGE_STAGE) {
+        TRY(find_slots(x, m, &own.remote));
+    } else if (own.role != EXCHANGE_OFFER) {
+        TRY(imports_open(x, m->peer, first.export, &own.remote));
+        own.remote += first.offset;
+    }
+    if (own.role == EXCHANGE_TAKE)
+        x->routes.takes_from |= rank_bit(m->peer);
+    add_to_wave(&x->messages, own, piece_bytes(x));
     return RDL_OK;
 }
 
 /* `*agreed` stays false while the peer is a whole log behind. The claim releases the first end's
  * half, and `posted` the end of the second's reading. */
-static rdl_status agree(device_executor *x, const message *m, exchange_message *out, bool *agreed)
+static rdl_status agree(device_executor *x, const message *m, bool *agreed)
 {
     channel_log *log =
         &x->logs[m->sending ? x->rank * x->size + m->peer : m->peer * x->size + x->rank];
@@ -97,28 +135,7 @@ static rdl_status agree(device_executor *x, const message *m, exchange_message *
     log_end first = entry->ends[is_first == m->sending];
     atomic_store(&log->posted[m->sending], number + 1);
     *agreed = true;
-    *out = (exchange_message){.local = m->where.address,
-                              .bytes = m->bytes,
-                              .peer = (uint8_t)m->peer,
-                              .sending = m->sending};
-    return take_role(x, m, first, is_first, out);
-}
-
-static void add_to_wave(message_state *s, exchange_message m, uint32_t piece)
-{
-    exchange_args *wave = &s->wave;
-    if (wave->message_count == 0) {
-        memset(s->latest, EXCHANGE_NO_PREDECESSOR, sizeof s->latest);
-        wave->lanes = 0;
-        memset(s->wakes, 0, sizeof s->wakes);
-    }
-    m.predecessor = s->latest[m.peer][m.sending];
-    s->latest[m.peer][m.sending] = wave->message_count;
-    wave->messages[wave->message_count++] = m;
-    uint32_t lanes = exchange_lanes(m.bytes, piece);
-    wave->lanes = lanes > wave->lanes ? (uint8_t)lanes : wave->lanes;
-    uint32_t moves = m.role == EXCHANGE_STAGE ? exchange_move_count(&m, piece, 0) : 1;
-    s->wakes[m.peer][m.sending] += moves < MOST_PASSES ? (int)moves : MOST_PASSES;
+    return take_role(x, m, first, is_first);
 }
 
 /* `*ready` says that the wave is full, or that no message is left. */
@@ -131,12 +148,10 @@ static rdl_status fill_wave(device_executor *x, bool *ready)
         message **queue = &s->queues[peer][s->next_queue % 2];
         empty++;
         if (*queue && !(x->in_process & rank_bit(peer))) {
-            exchange_message agreed_on;
             bool agreed = false;
-            TRY(agree(x, *queue, &agreed_on, &agreed));
+            TRY(agree(x, *queue, &agreed));
             if (!agreed)
                 return RDL_OK;
-            add_to_wave(s, agreed_on, piece_bytes(x));
             *queue = (*queue)->next;
             empty = 0;
         }
@@ -224,6 +239,7 @@ rdl_status exchange_advance(device_executor *x, advance *result)
         return RDL_OK;
     }
     describe_wave(x);
+    TRY(x->routes.in_use ? routes_open(x) : RDL_OK);
     s->wave_running = x->in_process != rank_bit(x->rank);
     if (s->wave_running && x->order.state.capture)
         return error_set(RDL_UNSUPPORTED, "a graph cannot capture a message to another process "

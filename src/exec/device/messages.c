@@ -115,6 +115,7 @@ static rdl_status plan(device_executor *x, const task *all_to_all)
             m->where = (device_pointer){.kind = DEVICE_MEMORY_OWN, .address = bounce};
         bounce += bounce_bytes(m);
     }
+    routes_plan(x, all_to_all);
     return RDL_OK;
 }
 
@@ -169,6 +170,7 @@ static rdl_status step_through(device_executor *x, const task *all_to_all, advan
         TRY(move(x, result));
         if (*result != ADVANCE_DONE)
             return RDL_OK;
+        TRY(x->routes.in_use ? routes_close(x, all_to_all) : RDL_OK);
         s->phase = MESSAGES_BOUNCE_OUT;
     }
     TRY(bounce(x, false, &bounced));

@@ -1,4 +1,4 @@
-/* Sends, receives and all-to-all-v, which involve no leader: one of each pair copies.
+/* Sends, receives and all-to-all-v: one of each pair copies, unless the leader can (routes.h).
  *
  * Within a process the receiver does, ordered by events (handover.c). Between processes the
  * exchange kernel does (exchange.c). A buffer that neither can use is bounced through device
@@ -17,6 +17,8 @@ typedef struct message {
     int peer;
     bool sending;
     bool bounced;
+    bool routable; /* it is empty, or the leader has mapped `export` */
+    int export;
     uint64_t buffer;      /* the caller's */
     device_pointer where; /* of what is copied: that, or its place in the bounce memory */
 } message;

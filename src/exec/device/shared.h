@@ -81,6 +81,7 @@ typedef struct log_end {
     uint64_t offset;
     int32_t type;
     int32_t export; /* the entry that holds its buffer at `offset`, if it offers that; else -1 */
+    bool routed;    /* it offers a route (routes.h) */
 } log_end;
 
 typedef struct log_entry {

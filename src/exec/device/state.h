@@ -10,6 +10,7 @@
 #include "exec/device/messages.h"
 #include "exec/device/order.h"
 #include "exec/device/peers.h"
+#include "exec/device/routes.h"
 #include "exec/device/shared.h"
 #include "exec/device/team.h"
 
@@ -19,10 +20,11 @@ typedef struct workspace_head {
     uint32_t counter; /* see team_args */
     uint64_t scalar;
     exchange_progress progress;
+    team_route routes[KERNEL_MAX_RANKS * KERNEL_MAX_RANKS]; /* the leader's */
 } workspace_head;
 
 enum {
-    WORKSPACE_SLOTS_OFFSET = 128 * 1024
+    WORKSPACE_SLOTS_OFFSET = 256 * 1024
 };
 
 _Static_assert(sizeof(workspace_head) <= WORKSPACE_SLOTS_OFFSET, "the slots follow the head");
@@ -96,6 +98,7 @@ typedef struct device_executor {
 
     team_state team;
     message_state messages;
+    route_state routes;
     export_book exports;
     graph_state graphs;
 
@@ -151,6 +154,12 @@ static inline bool has_other_hosts(const device_executor *x)
 static inline bool is_in_leader_site(const device_executor *x)
 {
     return x->in_site & rank_bit(x->leader);
+}
+
+/* Whether the call is over when a leader's round is, and not when an exchange is. */
+static inline bool is_led(const device_executor *x, const call *c)
+{
+    return c->kind == RDL_ALL_TO_ALL_V ? x->routes.possible : !call_is_message(c);
 }
 
 static inline uint64_t followers_of_rank_0(const device_executor *x)

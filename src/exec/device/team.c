@@ -1,3 +1,4 @@
+#include "exec/device/signals.h"
 #include "exec/device/state.h"
 #include "join/journal.h"
 
@@ -97,22 +98,14 @@ static void describe_call(device_executor *x, const task *t)
     team_state *s = &x->team;
     team_args *args = &s->args;
     s->geometry = geometry_of(c, x->size);
-    args->table = control_address(x, x->table);
-    args->counter = site_rank(x, (uint64_t)first_rank(x->in_site))->workspace;
-    args->seated = x->followers;
-    args->staged = s->staged;
-    args->call = x->order.state.capture ? 0 : t->mark.number;
-    args->first = 0;
+    round_describe(x, t);
     args->block_bytes = s->geometry.bytes;
-    args->tag = (uint32_t)(t->mark.signature >> (32 + SEAT_TAG_SHIFT));
     args->work = (uint8_t)s->geometry.work;
     args->from = (uint8_t)s->geometry.from;
     args->to = (uint8_t)s->geometry.to;
     args->type = (uint8_t)c->type;
     args->op = (uint8_t)c->op;
-    args->ranks = (uint8_t)x->size;
     args->root = (uint8_t)c->root;
-    args->max_blocks = x->max_blocks;
     for (int rank = 0; rank < x->size; rank++)
         args->members[rank].end = geometry_block_start(c, rank + 1);
     cut_rounds(x, t->mark.number);
@@ -167,7 +160,9 @@ static rdl_status take_stride(device_executor *x, bool *taken)
         if (!*taken)
             return RDL_OK;
         s->phase = leads_peers(x) ? TEAM_LAUNCH : TEAM_STAGE_OUT;
-        return round_enqueue(x);
+        signal_list list;
+        signals_start(&list, x, s->stream);
+        return round_enqueue(x, &list);
     }
     if (s->phase == TEAM_LAUNCH) {
         TRY(peers_launch(x, args, s->by_block, s->stream));
@@ -241,8 +236,7 @@ static rdl_status arrive(device_executor *x, const task *t)
     team_state *s = &x->team;
     TRY(part_prepare(x, t, &s->part));
     atomic_store_explicit(&x->waiting_call, t->mark.number, memory_order_relaxed);
-    if (has_other_sites(x) && !x->order.state.capture)
-        atomic_store_explicit(&x->team_call, t->mark.number, memory_order_relaxed);
+    round_expect(x, t);
     /* Releases this rank's part, and acquires those of the ranks that came before. */
     uint64_t meeting = atomic_fetch_add_explicit(&site_of(x)->meeting, 1, memory_order_acq_rel) + 1;
     s->meeting = meeting >> MEETING_COUNT_BITS;

@@ -7,6 +7,7 @@
 #include "exec/device/order.h"
 
 struct device_executor;
+struct signal_list;
 
 typedef struct site {
     /* The number of meetings so far, above the count of ranks that have come to the next. */
@@ -58,9 +59,15 @@ rdl_status part_prepare(struct device_executor *x, const task *t, part *p);
 /* The copies of a staged rank before and after the round that `driver` is enqueueing. */
 rdl_status part_stage(struct device_executor *x, const team_state *driver, bool inward);
 
-/* Enqueues the site's side of a round: the leader's launch, or the others' flags. Among peers, it
- * leaves the launches to peers_launch(). */
-rdl_status round_enqueue(struct device_executor *x);
+/* Tells the watch that the rank's stream is about to wait for this call's last round. */
+void round_expect(struct device_executor *x, const task *t);
+
+/* Fills in what every kind of work has in its first round's `args`. */
+void round_describe(struct device_executor *x, const task *t);
+
+/* Enqueues `list`, and then the site's side of a round: the leader's launch, or the others' flags.
+ * Among peers, it leaves the launches to peers_launch(). */
+rdl_status round_enqueue(struct device_executor *x, struct signal_list *list);
 
 rdl_status team_advance(struct device_executor *x, const task *t, advance *result);
 

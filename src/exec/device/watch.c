@@ -112,7 +112,7 @@ void watch_defer_ends(device_executor *x)
     for (const task *t = x->order.tasks; t; t = t->next) {
         if (!has_other_sites(x))
             ledger_end(x->base.roster->ledger, t->stub);
-        else if (call_is_message(&t->call) || t->call.kind == RDL_ALL_TO_ALL_V)
+        else if (!is_led(x, &t->call))
             ledger_defer(t->stub, true, relaxed(&x->serial));
         else
             ledger_defer(t->stub, false, t->mark.number < team_call ? t->mark.number : team_call);

@@ -16,6 +16,12 @@ static struct {
     int (*alloc_host)(void **address, size_t bytes);
     int (*free_host)(void *address);
     int (*memory_info)(size_t *available, size_t *total);
+    int (*begin_capture)(void *stream, int mode);
+    int (*end_capture)(void *stream, void **graph);
+    int (*instantiate)(void **executable, void *graph, unsigned long long flags);
+    int (*destroy_graph)(void *graph);
+    int (*launch)(void *executable, void *stream);
+    int (*destroy_executable)(void *executable);
     void *context;
 } driver;
 
@@ -40,6 +46,12 @@ static void load_driver(void)
     look_up(library, "cuMemAllocHost_v2", &driver.alloc_host);
     look_up(library, "cuMemFreeHost", &driver.free_host);
     look_up(library, "cuMemGetInfo_v2", &driver.memory_info);
+    look_up(library, "cuStreamBeginCapture_v2", &driver.begin_capture);
+    look_up(library, "cuStreamEndCapture", &driver.end_capture);
+    look_up(library, "cuGraphInstantiateWithFlags", &driver.instantiate);
+    look_up(library, "cuGraphDestroy", &driver.destroy_graph);
+    look_up(library, "cuGraphLaunch", &driver.launch);
+    look_up(library, "cuGraphExecDestroy", &driver.destroy_executable);
     CHECK_EQUAL(driver.init(0), 0);
     CHECK_EQUAL(driver.retain_context(&driver.context, 0), 0);
 }
@@ -102,6 +114,36 @@ void cuda_pinned_free(void *address)
 {
     enter();
     leave(driver.free_host(address));
+}
+
+/* In the global mode, which allows the least. */
+void cuda_capture_begin(rdl_stream stream)
+{
+    enter();
+    leave(driver.begin_capture(stream, 0));
+}
+
+void *cuda_capture_end(rdl_stream stream)
+{
+    void *graph = NULL;
+    void *executable = NULL;
+    enter();
+    CHECK_EQUAL(driver.end_capture(stream, &graph), 0);
+    CHECK_EQUAL(driver.instantiate(&executable, graph, 0), 0);
+    leave(driver.destroy_graph(graph));
+    return executable;
+}
+
+void cuda_graph_launch(void *graph, rdl_stream stream)
+{
+    enter();
+    leave(driver.launch(graph, stream));
+}
+
+void cuda_graph_destroy(void *graph)
+{
+    enter();
+    leave(driver.destroy_executable(graph));
 }
 
 size_t cuda_used_bytes(void)

@@ -7,7 +7,7 @@
 
 enum {
     MOST_NODES = 1024,
-    MOST_SIGNALS = MOST_RANKS,
+    MOST_SIGNALS = 2 * MOST_RANKS,
     MOST_HOLDS = 2
 };
 
@@ -15,7 +15,8 @@ typedef struct node {
     enum {
         COPY,
         SIGNAL,
-        LAUNCH,
+        TEAM,
+        EXCHANGE,
         RECORD,
         WAIT
     } kind;
@@ -23,7 +24,7 @@ typedef struct node {
     size_t count;
     device_signal signals[MOST_SIGNALS];
     device_event *event;
-    team_args *args;
+    void *args;
 } node;
 
 struct recording {
@@ -72,14 +73,24 @@ static rdl_status send_signals(rdl_device *device, const device_signal *signals,
     return add(n);
 }
 
+static rdl_status add_launch(node n, const void *args, size_t bytes)
+{
+    n.args = malloc(bytes);
+    CHECK(n.args);
+    memcpy(n.args, args, bytes);
+    return add(n);
+}
+
 static rdl_status launch_team(rdl_device *device, const team_args *args, rdl_stream stream)
 {
-    if (!open_recording)
-        return real->ops->launch_team(device, args, stream);
-    node n = {LAUNCH, .args = malloc(sizeof *args)};
-    CHECK(n.args);
-    *n.args = *args;
-    return add(n);
+    return open_recording ? add_launch((node){.kind = TEAM}, args, sizeof *args)
+                          : real->ops->launch_team(device, args, stream);
+}
+
+static rdl_status launch_exchange(rdl_device *device, const exchange_args *args, rdl_stream stream)
+{
+    return open_recording ? add_launch((node){.kind = EXCHANGE}, args, sizeof *args)
+                          : real->ops->launch_exchange(device, args, stream);
 }
 
 /* Within a capture, an ordinary event only orders nodes, and these are in one line. */
@@ -125,6 +136,7 @@ static rdl_device *recorder_device(rdl_device *cpu, bool pageable)
     ops.copy = copy;
     ops.signal = send_signals;
     ops.launch_team = launch_team;
+    ops.launch_exchange = launch_exchange;
     ops.event_record = event_record;
     ops.graph_record = graph_record;
     ops.graph_wait = graph_wait;
@@ -166,8 +178,10 @@ void recording_replay(const recording *r, rdl_stream stream)
             CHECK_OK(real->ops->copy(real, n->to, n->from, n->count, stream));
         else if (n->kind == SIGNAL)
             CHECK_OK(real->ops->signal(real, n->signals, (int)n->count, stream));
-        else if (n->kind == LAUNCH)
+        else if (n->kind == TEAM)
             CHECK_OK(real->ops->launch_team(real, n->args, stream));
+        else if (n->kind == EXCHANGE)
+            CHECK_OK(real->ops->launch_exchange(real, n->args, stream));
         else if (n->kind == RECORD)
             CHECK_OK(real->ops->event_record(real, n->event, stream));
         else

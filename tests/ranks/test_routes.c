@@ -1,5 +1,7 @@
 /* All-to-all-v among processes on one device. Who copies a block depends on both ends' memory and
  * on which end came first. */
+#include <string.h>
+
 #include "harness/cuda_driver.h"
 #include "harness/failure.h"
 #include "harness/recorder.h"
@@ -210,6 +212,72 @@ static void an_abort_frees_a_rank_that_would_take(rank *me)
     CHECK_OK(rdl_comm_destroy(other.comm));
 }
 
+/* Rank 1 comes second, and so copies a large block into rank 0's buffer, as a message or not. */
+static void nothing_is_written_once_an_abort_has_freed_the_stream(rank *me)
+{
+    const size_t count = 8 * MIB;
+    call_blocks blocks = {0};
+    (me->index ? blocks.send_counts : blocks.recv_counts)[!me->index] = count;
+    call c = {me->index ? RDL_SEND : RDL_RECV, count, RDL_FLOAT32, .root = !me->index};
+    if (me->variant)
+        c = (call){RDL_ALL_TO_ALL_V, .type = RDL_FLOAT32, .blocks = &blocks};
+    float *values = allocate_as(me, unless_mapped(me, me->index == 0), count * sizeof *values);
+    float *unused = allocate_floats(me, 1, 0);
+    fill_floats(me, values, count, (float)me->index);
+    await_marks(CALLED, me->index);
+    CHECK_OK(me->index ? make_call(me, c, values, unused) : make_call(me, c, unused, values));
+    mark(CALLED);
+    if (me->index == 0) {
+        const volatile float *seen = values;
+        while (seen[0] == 0)
+            CHECK_OK(rdl_comm_error(me->comm));
+        CHECK_OK(rdl_comm_abort(me->comm));
+        CHECK_OK(rdl_stream_synchronize(me->device, me->stream));
+        values[count - 1] = -1;
+    }
+    CHECK_OK(rdl_stream_synchronize(me->device, me->stream));
+    meet(me);
+    if (me->index == 0)
+        CHECK_FLOATS(me, values + count - 1, 1, -1);
+    CHECK_STATUS(rdl_comm_error(me->comm), RDL_ABORTED);
+}
+
+/* Rank 1 only waits to take from the variant, whose stream another communicator holds up. */
+static void a_timeout_names_the_call_and_the_rank_that_is_held_up(rank *me)
+{
+    deal d = make_deal(me, 0, MEMORY_BUFFER, unless_mapped(me, me->index != 1));
+    float *never = allocate_floats(me, 1, -1);
+    rank other = on_comm(me, duplicate(me, NULL));
+    use_timeout(me, 0.5);
+    CHECK_OK(sum_floats(me, never, 0));
+    if (me->index == me->variant)
+        CHECK_OK(recv_floats(&other, never, 1, 1));
+    await_marks(CALLED, me->index == 1 ? 2 : 0);
+    CHECK_OK(call_deal(me, &d));
+    mark(CALLED);
+    CHECK_STATUS(await_error(me->comm), RDL_TIMEOUT);
+    CHECK_ERROR_SAYS("(all_to_all_v");
+    CHECK(strstr(rdl_last_error(), rank_name(me->variant)) ||
+          strstr(rdl_last_error(), "a stream has not got there"));
+    meet(me);
+    CHECK_OK(rdl_comm_abort(other.comm));
+    CHECK_OK(rdl_comm_destroy(other.comm));
+}
+
+/* The others find out as they map its memory, unless their watchdogs are quicker. */
+static void the_leader_dies_after_its_first_call(rank *me)
+{
+    deal d = make_deal(me, 0, MEMORY_BUFFER, unless_mapped(me, me->index != 1));
+    meet(me);
+    if (me->index == 0) {
+        CHECK_OK(call_deal(me, &d));
+        kill_rank(0);
+    }
+    meet(me);
+    CHECK_STATUS(settle(me, call_deal(me, &d)), RDL_PEER_LOST);
+    CHECK_ERROR_SAYS("rank 0");
+}
+
 static void *kill_soon(void *argument)
 {
     const rank *me = argument;
@@ -248,6 +316,11 @@ static void an_absent_rank_is_named(rank *me)
 #define WITH_RANK(index, function)                                                                 \
     VARIANT(#function "/rank" #index, function, CPU | CUDA, PROCESSES, 3), .variant = (index),     \
                                                                            .one_host = true
+/* The test reads the device's memory while a kernel writes it. */
+#define INTRUDING(title)                                                                           \
+    VARIANT("nothing_is_written_once_an_abort_has_freed_the_stream/" title,                        \
+            nothing_is_written_once_an_abort_has_freed_the_stream, CPU, PROCESSES, 2),             \
+        .one_host = true, .fails = true
 
 static const scenario scenarios[] = {
     {SCENARIO(only_processes_have_a_leader_for_it, DEVICES, CONCURRENT, 3), .one_host = true},
@@ -256,6 +329,11 @@ static const scenario scenarios[] = {
     {WITH_RANK(2, queued_calls_pass_blocks_there_and_back)},
     {ROUTED(replays_mix_with_calls, 3), .unjoined = true},
     {ROUTED(an_abort_frees_a_rank_that_would_take, 3), .fails = true},
+    {INTRUDING("message")},
+    {INTRUDING("all_to_all_v"), .variant = 1},
+    {WITH_RANK(0, a_timeout_names_the_call_and_the_rank_that_is_held_up), .fails = true},
+    {WITH_RANK(2, a_timeout_names_the_call_and_the_rank_that_is_held_up), .fails = true},
+    {ROUTED(the_leader_dies_after_its_first_call, 3), .fails = true},
     {WITH_RANK(0, a_death_ends_the_calls), .fails = true},
     {WITH_RANK(2, a_death_ends_the_calls), .fails = true},
     {WITH_RANK(0, an_absent_rank_is_named), .fails = true},

@@ -32,11 +32,20 @@ static bool try_move(const exchange_args *args, uint32_t index, uint32_t lane, u
     return true;
 }
 
+static bool is_aborted(const exchange_args *args)
+{
+    /* Acquire: the stream's later work sees the error that the host published first. */
+    return __atomic_load_n(&exchange_sheet_at(args->sheets, args->ranks, 0)->aborted,
+                           __ATOMIC_ACQUIRE);
+}
+
 static sweep sweep_lanes(const exchange_args *args, exchange_progress *progress)
 {
     sweep result = {.finished = true};
     for (uint32_t lane = 0; lane < args->lanes; lane++) {
         uint32_t *cursors = progress->cursors[lane];
+        if (is_aborted(args))
+            return (sweep){.finished = false};
         for (uint32_t i = 0; i < args->message_count; i++) {
             if (exchange_is_finished(args, cursors, i, lane))
                 continue;
@@ -46,13 +55,6 @@ static sweep sweep_lanes(const exchange_args *args, exchange_progress *progress)
         }
     }
     return result;
-}
-
-static bool is_aborted(const exchange_args *args)
-{
-    /* Acquire: the stream's later work sees the error that the host published first. */
-    return __atomic_load_n(&exchange_sheet_at(args->sheets, args->ranks, 0)->aborted,
-                           __ATOMIC_ACQUIRE);
 }
 
 /* Returns whether every lane is finished. */

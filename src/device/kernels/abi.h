@@ -94,7 +94,10 @@ typedef struct route_end {
 } route_end;
 
 /* In the leader's device memory, at sender * ranks + receiver. Each rank's stream writes its own
- * ends before it arrives. The lesser count of bytes is copied, so either end can opt out. */
+ * ends before it arrives. The lesser count of bytes is copied, so either end can opt out.
+ *
+ * A stream that an abort has freed may write its next call's ends under a late kernel. So an end is
+ * aligned to 16 bytes and read in one piece, and after each write it lies within some buffer. */
 typedef struct team_route {
     route_end from;
     route_end to;

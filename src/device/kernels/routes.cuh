@@ -24,10 +24,18 @@ struct errand_list {
     uint32_t count;
 };
 
+GPU_INLINE route_end read_end(const route_end *end)
+{
+    packet both = load_whole((uint64_t)end);
+    return {(uint64_t)both.words[1] << 32 | both.words[0],
+            (uint64_t)both.words[3] << 32 | both.words[2]};
+}
+
 GPU_INLINE void list_route(const team_args &args, uint32_t index, uint32_t routes,
                            errand_list &list)
 {
-    team_route route = global<const team_route>(args.routes)[index];
+    const team_route *shared = global<const team_route>(args.routes) + index;
+    team_route route = {read_end(&shared->from), read_end(&shared->to)};
     uint64_t bytes = team_route_bytes(&route);
     uint32_t first_block = index * gridDim.x / routes;
     uint32_t tile = (blockIdx.x + gridDim.x - first_block) % gridDim.x;

@@ -156,12 +156,18 @@ KERNEL_SHARED_FUNCTION exchange_desk *exchange_desk_of(const exchange_args *args
     return (exchange_desk *)args->desks + rank;
 }
 
-/* For a host: ends every pass, and frees every wait for a doorbell. */
-static inline void exchange_abort(exchange_desk *desks, void *sheets, uint32_t ranks)
+/* For a host: ends every pass, though not a copy that one has begun. */
+static inline void exchange_halt(void *sheets, uint32_t ranks)
 {
     for (uint32_t lane = 0; lane < EXCHANGE_LANES; lane++)
         __atomic_store_n(&exchange_sheet_at((uintptr_t)sheets, ranks, lane)->aborted, 1,
                          __ATOMIC_SEQ_CST);
+}
+
+/* The same, and frees every wait for a doorbell. */
+static inline void exchange_abort(exchange_desk *desks, void *sheets, uint32_t ranks)
+{
+    exchange_halt(sheets, ranks);
     for (uint32_t rank = 0; rank < ranks; rank++)
         __atomic_store_n(&desks[rank].doorbell.aborted, 1, __ATOMIC_SEQ_CST);
 }

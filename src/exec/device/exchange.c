@@ -51,15 +51,14 @@ static rdl_status find_slots(device_executor *x, const message *m, uint64_t *slo
 
 static log_end own_end(device_executor *x, const message *m, bool may_offer)
 {
-    bool offers = may_offer && m->bytes > channel_bytes(x) && shares_device_memory(x, m->peer);
+    bool offers = may_offer && !m->routable && m->bytes > channel_bytes(x) &&
+                  shares_device_memory(x, m->peer);
     return (log_end){
         .signature = m->signature,
         .count = m->count,
         .offset = m->where.address - m->where.base,
         .type = m->type,
-        .export = m->routable ? m->export
-                  : offers    ? exports_find(x, &m->where, m->bytes)
-                              : -1,
+        .export = offers ? exports_find(x, &m->where, m->bytes) : m->export,
         .routed = m->routable,
     };
 }
@@ -173,6 +172,19 @@ static void describe_wave(device_executor *x)
     wave->rank = (uint8_t)x->rank;
 }
 
+/* A graph may run at any time, so its serial is one that is never complete. */
+static void note_intrusion(device_executor *x)
+{
+    const exchange_args *wave = &x->messages.wave;
+    _Atomic uint64_t *latest = &x->pages[x->rank].intrusion;
+    for (int i = 0; i < wave->message_count && atomic_load(latest) != UINT64_MAX; i++) {
+        if (wave->messages[i].role == EXCHANGE_FETCH || wave->messages[i].role == EXCHANGE_TAKE) {
+            atomic_store(latest, wave->serial ? wave->serial : UINT64_MAX);
+            return;
+        }
+    }
+}
+
 static rdl_status enqueue_pass(device_executor *x, bool first, bool waits, bool last)
 {
     uint64_t doorbell = control_address(x, &x->desks[x->rank].doorbell);
@@ -239,6 +251,7 @@ rdl_status exchange_advance(device_executor *x, advance *result)
         return RDL_OK;
     }
     describe_wave(x);
+    note_intrusion(x);
     TRY(x->routes.in_use ? routes_open(x) : RDL_OK);
     s->wave_running = x->in_process != rank_bit(x->rank);
     if (s->wave_running && x->order.state.capture)

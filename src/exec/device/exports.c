@@ -131,12 +131,20 @@ void exports_withdraw(device_executor *x, uint64_t batches)
     (void)pthread_mutex_unlock(&x->exports.own_lock);
 }
 
+/* The driver's complaint about a dead rank's memory would hide the cause. */
+static rdl_status open_handle(device_executor *x, const device_handle *handle, uint64_t *base)
+{
+    rdl_status status = DEVICE(x, open_memory, handle, base);
+    int dead = status == RDL_OK ? -1 : roster_find_dead(x->base.roster);
+    return dead < 0 ? status : roster_fail_lost(x->base.roster, dead);
+}
+
 static rdl_status map_export(device_executor *x, int rank, export_entry *e, uint64_t *base)
 {
     atomic_fetch_or(&e->holders, rank_bit(x->rank));
     rdl_status status =
         atomic_load(&e->state) == EXPORT_LIVE
-            ? DEVICE(x, open_memory, &e->handle, base)
+            ? open_handle(x, &e->handle, base)
             : error_set(RDL_INVALID_USAGE, "rank %d freed a buffer that a call still uses", rank);
     if (status != RDL_OK) {
         *base = 0;
@@ -160,7 +168,7 @@ rdl_status imports_open_workspace(device_executor *x, int rank, uint64_t *base)
 {
     *base = x->exports.workspaces[rank];
     if (!*base)
-        TRY(DEVICE(x, open_memory, &x->pages[rank].workspace, base));
+        TRY(open_handle(x, &x->pages[rank].workspace, base));
     x->exports.workspaces[rank] = *base;
     return RDL_OK;
 }

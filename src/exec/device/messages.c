@@ -43,6 +43,7 @@ static rdl_status add(device_executor *x, const task *t, int peer, bool sending,
                    .type = c->type,
                    .peer = peer,
                    .sending = sending,
+                   .export = -1,
                    .buffer = (uintptr_t)(sending ? c->send : c->recv) + offset * size};
     if (count == 0)
         return RDL_OK;
@@ -103,8 +104,12 @@ static rdl_status plan(device_executor *x, const task *all_to_all)
     TRY(order_check_memory(&x->order, s->pageable));
     size_t total = 0;
     uint64_t bounce = 0;
-    for (size_t i = 0; i < s->count; i++)
+    uint64_t moved = 0;
+    for (size_t i = 0; i < s->count; i++) {
         total += bounce_bytes(&s->all[i]);
+        moved += s->all[i].bytes;
+    }
+    watch_note_bytes(x, moved);
     if (total > 0)
         TRY(find_bounce_memory(x, total, &bounce));
     for (size_t i = s->count; i > 0; i--) {

@@ -17,8 +17,8 @@ typedef struct message {
     int peer;
     bool sending;
     bool bounced;
-    bool routable; /* it is empty, or the leader has mapped `export` */
-    int export;
+    bool routable;        /* it is empty, or the leader has mapped it */
+    int export;           /* the entry that the leader has mapped, or -1 */
     uint64_t buffer;      /* the caller's */
     device_pointer where; /* of what is copied: that, or its place in the bounce memory */
 } message;

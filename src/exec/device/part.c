@@ -42,9 +42,7 @@ static bool reach_both(device_executor *x, const call *c, part *p)
 {
     geometry g = geometry_of(c, x->size);
     int blocks = g.work == TEAM_TRANSPOSE ? x->size : 1;
-    uint64_t bytes = g.bytes * (uint64_t)blocks;
-    if (bytes > atomic_load_explicit(&x->most_bytes, memory_order_relaxed))
-        atomic_store_explicit(&x->most_bytes, bytes, memory_order_relaxed);
+    watch_note_bytes(x, g.bytes * (uint64_t)blocks);
     range gives = geometry_range(&g, g.from, c, x->rank);
     range gets = geometry_range(&g, g.to, c, x->rank);
     bool reached = reach_buffer(x, c->send, gives, blocks, p, &p->operands.input);

@@ -1,6 +1,10 @@
 #include "exec/device/signals.h"
 #include "exec/device/state.h"
 
+enum {
+    THE_GPU = 0
+};
+
 static bool every_rank_is_a_process(const device_executor *x)
 {
     const roster *r = x->base.roster;
@@ -19,12 +23,9 @@ void routes_survey(device_executor *x)
 
 static void find_route(device_executor *x, message *m)
 {
-    if (m->bytes == 0) {
-        m->routable = true;
-        return;
-    }
-    m->export = exports_share(x, &m->where, m->bytes, 1);
-    m->routable = m->export >= 0;
+    if (m->bytes > 0)
+        m->export = exports_share(x, &m->where, m->bytes, 1U << THE_GPU);
+    m->routable = m->bytes == 0 || m->export >= 0;
 }
 
 void routes_add(device_executor *x, const message *m)
@@ -32,8 +33,8 @@ void routes_add(device_executor *x, const message *m)
     route_end *end = &x->routes.ends[m->peer][m->sending];
     end->bytes = m->bytes;
     if (m->bytes > 0)
-        end->address =
-            atomic_load(view_of(x, 0, x->rank, m->export)) + (m->where.address - m->where.base);
+        end->address = atomic_load(view_of(x, THE_GPU, x->rank, m->export)) +
+                       (m->where.address - m->where.base);
 }
 
 /* The rank's block for itself has no other end to agree with. */
@@ -84,9 +85,13 @@ static rdl_status write_end(signal_list *list, uint64_t routes, int peer, bool s
                      (sending ? offsetof(team_route, from) : offsetof(team_route, to));
     const route_end *end = &x->routes.ends[peer][sending];
     route_end *written = &x->routes.written[peer][sending];
+    uint64_t bytes = place + offsetof(route_end, bytes);
+    /* Few enough for the old address and the new, whatever a replay has left. */
+    uint64_t meanwhile = end->bytes < written->bytes ? end->bytes : written->bytes;
+    TRY(signals_update(list, x, bytes, &written->bytes, x->order.ever_captured ? 0 : meanwhile));
     TRY(signals_update(list, x, place + offsetof(route_end, address), &written->address,
                        end->address));
-    return signals_update(list, x, place + offsetof(route_end, bytes), &written->bytes, end->bytes);
+    return signals_update(list, x, bytes, &written->bytes, end->bytes);
 }
 
 rdl_status routes_close(device_executor *x, const task *all_to_all)
@@ -104,12 +109,8 @@ rdl_status routes_close(device_executor *x, const task *all_to_all)
     if (x->rank == x->leader) /* the others do as they arrive */
         TRY(offer(&list));
     x->team.staged = 0;
+    x->team.args = (team_args){.work = TEAM_ROUTE, .routes = routes, .last_round = true};
     round_describe(x, all_to_all);
-    team_args *args = &x->team.args;
-    args->work = TEAM_ROUTE;
-    args->routes = routes;
-    args->length = 0;
-    args->last_round = true;
     round_expect(x, all_to_all);
     return round_enqueue(x, &list);
 }

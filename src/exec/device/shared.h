@@ -64,6 +64,10 @@ typedef struct rank_page {
     _Atomic uint64_t staged;
     _Atomic uint64_t enqueued;
 
+    /* For whoever frees the streams after a failure. */
+    _Atomic uint64_t most_bytes; /* of any collective or batch of messages so far */
+    _Atomic uint64_t intrusion;  /* the serial of its latest exchange that uses a peer's buffer */
+
     /* Only for the other sites of its own process. */
     _Atomic uint64_t launched; /* as `enqueued`, but collective by collective */
     _Atomic uint32_t strides;  /* that a leader's site has taken: see peers_are_abreast() */

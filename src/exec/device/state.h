@@ -20,7 +20,8 @@ typedef struct workspace_head {
     uint32_t counter; /* see team_args */
     uint64_t scalar;
     exchange_progress progress;
-    team_route routes[KERNEL_MAX_RANKS * KERNEL_MAX_RANKS]; /* the leader's */
+    alignas(sizeof(route_end))
+        team_route routes[KERNEL_MAX_RANKS * KERNEL_MAX_RANKS]; /* the leader's */
 } workspace_head;
 
 enum {
@@ -105,9 +106,8 @@ typedef struct device_executor {
     /* For other threads. */
     _Atomic uint64_t batches; /* odd while one is being enqueued */
     _Atomic uint64_t waiting_call;
-    _Atomic uint64_t team_call;  /* the latest that streams wait for */
-    _Atomic uint64_t serial;     /* of the latest exchange */
-    _Atomic uint64_t most_bytes; /* in a buffer of any collective so far */
+    _Atomic uint64_t team_call; /* the latest that streams wait for */
+    _Atomic uint64_t serial;    /* of the latest exchange */
     _Atomic int local_blocker;
     ledger_cursor settled;
     gate_member at_gate;
@@ -241,6 +241,13 @@ rdl_status enqueue_synchronize(executor *base);
 
 /* Changes whenever a kernel completes some of the rank's work. */
 uint64_t watch_progress(const device_executor *x);
+
+static inline void watch_note_bytes(const device_executor *x, uint64_t bytes)
+{
+    _Atomic uint64_t *most = &x->pages[x->rank].most_bytes;
+    if (bytes > atomic_load_explicit(most, memory_order_relaxed))
+        atomic_store_explicit(most, bytes, memory_order_relaxed);
+}
 
 /* For the ledger: what the calls of the batch in hand wait for, and which have got that. */
 void watch_defer_ends(device_executor *x);

@@ -62,7 +62,7 @@ rdl_status part_stage(struct device_executor *x, const team_state *driver, bool 
 /* Tells the watch that the rank's stream is about to wait for this call's last round. */
 void round_expect(struct device_executor *x, const task *t);
 
-/* Fills in what every kind of work has in its first round's `args`. */
+/* Fills in what every kind of work has in its first round's `args`, once `staged` is known. */
 void round_describe(struct device_executor *x, const task *t);
 
 /* Enqueues `list`, and then the site's side of a round: the leader's launch, or the others' flags.

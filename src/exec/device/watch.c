@@ -54,12 +54,37 @@ bool watch_is_quiet(const device_executor *x, bool or_will_end)
     return true;
 }
 
-static int first_absent(const team_table *table, uint64_t followers)
+static int first_without(const team_table *table, uint64_t ranks, uint32_t bit)
 {
-    FOR_EACH_RANK (rank, followers)
-        if (!(READ(table->seats[rank].flag.value) & SEAT_ARRIVED))
+    FOR_EACH_RANK (rank, ranks)
+        if (!(READ(table->seats[rank].flag.value) & bit))
             return (int)rank;
     return -1;
+}
+
+/* A follower that offers routes and has not arrived may only be waiting for another's offer. */
+static int blocker_of_round(const device_executor *x)
+{
+    int absent = first_without(x->table, x->followers, SEAT_ARRIVED);
+    if (absent < 0)
+        return x->leader;
+    int silent = first_without(x->table, x->everyone, SEAT_OFFERING);
+    return silent >= 0 && READ(x->table->seats[absent].flag.value) & SEAT_OFFERING ? silent
+                                                                                   : absent;
+}
+
+/* A split, for one, is a call without a round. */
+static uint64_t next_led_call(const device_executor *x)
+{
+    uint64_t number = READ(x->table->completed) + 1;
+    for (journal_line line;
+         number < relaxed(&x->team_call) && journal_read(x->base.roster->self, number, &line);
+         number++) {
+        call c = journal_call_of(&line);
+        if (c.purpose == CALL_FOR_USER && !call_is_empty(&c) && is_led(x, &c))
+            break;
+    }
+    return number;
 }
 
 /* The first call that some rank has not made, or else the first that is not complete. Across hosts
@@ -74,7 +99,7 @@ static uint64_t awaited_call(const device_executor *x)
     }
     if (has_other_hosts(x))
         return made < journal_calls(r, r->rank) ? made + 1 : made;
-    return made < relaxed(&x->team_call) ? made + 1 : READ(x->table->completed) + 1;
+    return made < relaxed(&x->team_call) ? made + 1 : next_led_call(x);
 }
 
 static int blocker_of_exchange(device_executor *x)
@@ -153,8 +178,7 @@ executor_view watch_observe(executor *base)
         .blocker = -1,
     };
     if (team_is_pending(x)) {
-        int absent = first_absent(x->table, x->followers);
-        int blocker = absent >= 0 ? absent : x->leader;
+        int blocker = blocker_of_round(x);
         view.call = awaited_call(x);
         view.blocker = blocker == x->rank ? -1 : rank_in_job(x, blocker);
     } else if (exchange_is_pending(x)) {
@@ -172,22 +196,40 @@ executor_view watch_observe(executor *base)
     return view;
 }
 
+static int64_t grace_of(const device_executor *x)
+{
+    uint64_t most = 0;
+    FOR_EACH_RANK (rank, x->everyone) {
+        uint64_t bytes = relaxed(&x->pages[rank].most_bytes);
+        most = bytes > most ? bytes : most;
+    }
+    int64_t grace = LEAST_GRACE + (int64_t)most / BYTES_A_NANOSECOND * 2 * x->size;
+    return grace < MOST_GRACE ? grace : MOST_GRACE;
+}
+
+/* A halted pass says nothing, so one that may be copying to a peer's buffer gets the whole time. */
+static void await_running_passes(device_executor *x, int64_t since)
+{
+    FOR_EACH_RANK (rank, x->everyone)
+        while (READ(x->desks[rank].completed) < atomic_load(&x->pages[rank].intrusion) &&
+               !READ(x->table->seats[x->rank].flag.aborted) && clock_now() - since < grace_of(x))
+            clock_sleep(MILLISECOND);
+}
+
 /* A kernel that does not say so can be running only if it has followers, and all have arrived. */
 static void await_running_kernel(device_executor *x, const team_table *table, int leader,
                                  uint64_t followers, int64_t since)
 {
-    int64_t grace =
-        LEAST_GRACE + (int64_t)relaxed(&x->most_bytes) / BYTES_A_NANOSECOND * 2 * x->size;
     for (; !READ(table->seats[x->rank].flag.aborted); clock_sleep(MILLISECOND)) {
         uint64_t conduct = __atomic_load_n(&table->conduct, __ATOMIC_SEQ_CST);
         bool dead = roster_state(x->base.roster, rank_in_job(x, leader)) == MEMBER_DEAD;
-        bool may_run = conduct == TEAM_WORKING ||
-                       (conduct == TEAM_UNTOLD && followers && first_absent(table, followers) < 0);
-        int64_t limit = conduct == TEAM_WORKING && !dead ? MOST_GRACE : grace;
+        bool may_run =
+            conduct == TEAM_WORKING || (conduct == TEAM_UNTOLD && followers &&
+                                        first_without(table, followers, SEAT_ARRIVED) < 0);
+        int64_t limit = conduct == TEAM_WORKING && !dead ? MOST_GRACE : grace_of(x);
         int64_t waited = clock_now() - since;
         /* A GPU goes on for a moment without its process. */
-        if (!may_run || (dead && x->device->info.kind == RDL_DEVICE_CPU) || waited > limit ||
-            waited > MOST_GRACE)
+        if (!may_run || (dead && x->device->info.kind == RDL_DEVICE_CPU) || waited > limit)
             return;
     }
 }
@@ -203,7 +245,9 @@ void watch_unblock(executor *base)
     team_table *tables = table_of_rank_0(x);
     for (int i = 0; i <= gpus; i++)
         __atomic_store_n(&tables[i].failed, 1, __ATOMIC_SEQ_CST); /* no kernel starts any more */
+    exchange_halt(x->shared + x->layout.sheets, (uint32_t)x->size);
     int64_t since = clock_now();
+    await_running_passes(x, since);
     await_running_kernel(x, tables, 0, followers_of_rank_0(x), since);
     for (int gpu = 0; gpu < gpus; gpu++)
         await_running_kernel(x, table_of_gpu(x, gpu), first_rank(x->gpus.ranks_on[gpu]),

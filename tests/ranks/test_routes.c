@@ -10,6 +10,9 @@ enum {
     MOST_IN_A_BLOCK = 40000
 };
 
+/* The larger blocks do not fit in such a staging slot. */
+#define UNSTAGED "staging=64K"
+
 enum mark {
     CALLED
 };
@@ -156,10 +159,11 @@ static void replays_mix_with_calls(rank *me)
 {
     if (me->place == CUDA && gpu_kind == RDL_DEVICE_HIP)
         skip_test("hip refuses captures");
+    const char *settings = me->variant ? NULL : UNSTAGED;
     if (me->place == CUDA)
-        CHECK_OK(join_as(me, me->size, me->index, NULL));
+        CHECK_OK(join_as(me, me->size, me->index, settings));
     else
-        recorder_join(me, NULL, false);
+        recorder_join(me, settings, false);
     deal called = make_deal(me, 1, MEMORY_BUFFER, MEMORY_BUFFER);
     deal replayed = make_deal(me, 2, MEMORY_BUFFER, unless_mapped(me, me->index != 1));
     CHECK_OK(settle(me, call_deal(me, &called)));
@@ -312,22 +316,27 @@ static void an_absent_rank_is_named(rank *me)
 }
 
 #define ROUTED(function, ...)                                                                      \
-    SCENARIO(function, CPU | CUDA, PROCESSES, __VA_ARGS__), .one_host = true
+    SCENARIO(function, CPU | CUDA, PROCESSES, __VA_ARGS__), .one_host = true, .settings = UNSTAGED
 #define WITH_RANK(index, function)                                                                 \
-    VARIANT(#function "/rank" #index, function, CPU | CUDA, PROCESSES, 3), .variant = (index),     \
-                                                                           .one_host = true
+    VARIANT(#function "/rank" #index, function, CPU | CUDA, PROCESSES, 3),                         \
+        .variant = (index), .one_host = true, .settings = UNSTAGED
+#define STAGED(function)                                                                           \
+    VARIANT(#function "/staged", function, CPU | CUDA, PROCESSES, 3), .one_host = true
 /* The test reads the device's memory while a kernel writes it. */
 #define INTRUDING(title)                                                                           \
     VARIANT("nothing_is_written_once_an_abort_has_freed_the_stream/" title,                        \
             nothing_is_written_once_an_abort_has_freed_the_stream, CPU, PROCESSES, 2),             \
-        .one_host = true, .fails = true
+        .one_host = true, .settings = UNSTAGED, .fails = true
 
 static const scenario scenarios[] = {
     {SCENARIO(only_processes_have_a_leader_for_it, DEVICES, CONCURRENT, 3), .one_host = true},
     {ROUTED(every_mix_of_memory_in_either_order, 2, 3)},
+    {STAGED(every_mix_of_memory_in_either_order)},
+    {STAGED(queued_calls_pass_blocks_there_and_back)},
     {WITH_RANK(0, queued_calls_pass_blocks_there_and_back)},
     {WITH_RANK(2, queued_calls_pass_blocks_there_and_back)},
     {ROUTED(replays_mix_with_calls, 3), .unjoined = true},
+    {STAGED(replays_mix_with_calls), .unjoined = true, .variant = 1},
     {ROUTED(an_abort_frees_a_rank_that_would_take, 3), .fails = true},
     {INTRUDING("message")},
     {INTRUDING("all_to_all_v"), .variant = 1},

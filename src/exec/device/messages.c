@@ -89,9 +89,37 @@ static rdl_status find_bounce_memory(device_executor *x, size_t bytes, uint64_t 
     return RDL_OK;
 }
 
+static size_t padded_bytes(const message *m)
+{
+    return (m->bytes + BOUNCE_ALIGNMENT - 1) / BOUNCE_ALIGNMENT * BOUNCE_ALIGNMENT;
+}
+
 static size_t bounce_bytes(const message *m)
 {
-    return m->bounced ? (m->bytes + BOUNCE_ALIGNMENT - 1) / BOUNCE_ALIGNMENT * BOUNCE_ALIGNMENT : 0;
+    return m->bounced ? padded_bytes(m) : 0;
+}
+
+/* The leader reaches the staging slot, so blocks that it cannot map go there if they all fit. */
+static void bounce_for_the_leader(device_executor *x)
+{
+    message_state *s = &x->messages;
+    size_t total = 0;
+    for (message *m = s->all; m < s->all + s->count; m++) {
+        if (!m->bounced)
+            routes_find(x, m);
+        total += m->routable ? 0 : padded_bytes(m);
+    }
+    for (message *m = s->all; total <= x->layout.staging_bytes && m < s->all + s->count; m++)
+        m->bounced |= !m->routable && m->peer != x->rank;
+}
+
+static void place_bounced(device_executor *x, message *m, uint64_t address)
+{
+    m->where = (device_pointer){.kind = DEVICE_MEMORY_OWN, .address = address};
+    if (x->routes.in_use) {
+        DEVICE(x, describe, (const void *)(uintptr_t)address, &m->where);
+        routes_find(x, m);
+    }
 }
 
 static rdl_status plan(device_executor *x, const task *all_to_all)
@@ -102,6 +130,9 @@ static rdl_status plan(device_executor *x, const task *all_to_all)
     memset((void *)s->queues, 0, (size_t)x->size * sizeof s->queues[0]);
     TRY(list_messages(x, all_to_all));
     TRY(order_check_memory(&x->order, s->pageable));
+    x->routes.in_use = x->routes.possible && all_to_all;
+    if (x->routes.in_use)
+        bounce_for_the_leader(x);
     size_t total = 0;
     uint64_t bounce = 0;
     uint64_t moved = 0;
@@ -117,10 +148,11 @@ static rdl_status plan(device_executor *x, const task *all_to_all)
         m->next = s->queues[m->peer][m->sending];
         s->queues[m->peer][m->sending] = m;
         if (m->bounced)
-            m->where = (device_pointer){.kind = DEVICE_MEMORY_OWN, .address = bounce};
+            place_bounced(x, m, bounce);
         bounce += bounce_bytes(m);
     }
-    routes_plan(x, all_to_all);
+    if (x->routes.in_use)
+        routes_begin(x);
     return RDL_OK;
 }
 

@@ -21,7 +21,7 @@ void routes_survey(device_executor *x)
                          x->pages[x->leader].has_workspace && every_rank_is_a_process(x);
 }
 
-static void find_route(device_executor *x, message *m)
+void routes_find(device_executor *x, message *m)
 {
     if (m->bytes > 0)
         m->export = exports_share(x, &m->where, m->bytes, 1U << THE_GPU);
@@ -48,17 +48,12 @@ static void route_own_block(device_executor *x)
     own[true] = own[false] = NULL;
 }
 
-void routes_plan(device_executor *x, const task *all_to_all)
+void routes_begin(device_executor *x)
 {
     route_state *s = &x->routes;
-    s->in_use = s->possible && all_to_all;
-    if (!s->in_use)
-        return;
     s->takes_from = 0;
-    for (message *m = x->messages.all; m < x->messages.all + x->messages.count; m++) {
-        s->ends[m->peer][m->sending].bytes = 0;
-        find_route(x, m);
-    }
+    for (int peer = 0; peer < x->size; peer++)
+        s->ends[peer][true].bytes = s->ends[peer][false].bytes = 0;
     route_own_block(x);
 }
 

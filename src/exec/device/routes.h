@@ -27,8 +27,11 @@ typedef struct route_state {
 /* Once the ranks are connected. */
 void routes_survey(struct device_executor *x);
 
-/* Once the messages are queued: finds those that the leader reaches. */
-void routes_plan(struct device_executor *x, const task *all_to_all);
+/* Settles whether the message is `routable`. It may wait a moment for the leader to map it. */
+void routes_find(struct device_executor *x, message *m);
+
+/* Once the messages are queued. */
+void routes_begin(struct device_executor *x);
 
 /* Leaves this end of a message to the leader. */
 void routes_add(struct device_executor *x, const message *m);

@@ -268,7 +268,8 @@ static void a_timeout_names_the_call_and_the_rank_that_is_held_up(rank *me)
     CHECK_OK(rdl_comm_destroy(other.comm));
 }
 
-/* The others find out as they map its memory, unless their watchdogs are quicker. */
+/* The others find out as they map its memory, unless their watchdogs are quicker. A GPU goes on for
+ * a moment without its process, so the call that the leader did make may still complete. */
 static void the_leader_dies_after_its_first_call(rank *me)
 {
     deal d = make_deal(me, 0, MEMORY_BUFFER, unless_mapped(me, me->index != 1));
@@ -278,7 +279,12 @@ static void the_leader_dies_after_its_first_call(rank *me)
         kill_rank(0);
     }
     meet(me);
-    CHECK_STATUS(settle(me, call_deal(me, &d)), RDL_PEER_LOST);
+    rdl_status status = settle(me, call_deal(me, &d));
+    if (status == RDL_OK) {
+        check_deal(me, &d);
+        status = settle(me, call_deal(me, &d));
+    }
+    CHECK_STATUS(status, RDL_PEER_LOST);
     CHECK_ERROR_SAYS("rank 0");
 }
 

@@ -15,6 +15,7 @@
 #include "launch/environment.h"
 
 const char *const drop_in_yield_names[] = {"auto", "on", "off", NULL};
+static const char yield_library[] = "libroundel-yield.so";
 
 static char *joined(const char *first, const char *between, const char *second)
 {
@@ -72,6 +73,27 @@ static void preload(const char *folder_name, const char *name)
     free(folder);
 }
 
+/* An outer `roundel run` may have preloaded it. The loader splits its list at colons and spaces. */
+static void stop_preloading(const char *name)
+{
+    const char *given = getenv("LD_PRELOAD");
+    if (!given)
+        return;
+    char *list = joined(given, "", "");
+    char *kept = joined("", "", "");
+    for (char *rest = list, *entry; (entry = strsep(&rest, ": "));) {
+        const char *slash = strrchr(entry, '/');
+        if (!*entry || strcmp(slash ? slash + 1 : entry, name) == 0)
+            continue;
+        char *longer = joined(kept, *kept ? ":" : "", entry);
+        free(kept);
+        kept = longer;
+    }
+    environment_set("LD_PRELOAD", kept);
+    free(kept);
+    free(list);
+}
+
 /* Returns the number of NVIDIA's GPUs. */
 static int replace_nccl(int gpus)
 {
@@ -96,5 +118,7 @@ void drop_in_set_environment(drop_in_options options, int ranks)
         used = nvidia;
     bool shared = used == 1 || (used > 1 && ranks > used);
     if (options.yield == YIELD_ON || (options.yield == YIELD_AUTO && shared))
-        preload("roundel/yield", "libroundel-yield.so");
+        preload("roundel/yield", yield_library);
+    else if (options.yield == YIELD_OFF)
+        stop_preloading(yield_library);
 }

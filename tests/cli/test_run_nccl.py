@@ -50,6 +50,16 @@ class InThePlaceOfNccl(Case):
         out = self.succeeds(ROUNDEL, "run", "--yield=on", *show, env={"LD_LIBRARY_PATH": ""})
         self.assertRegex(out, r"^[^:]*/libroundel-yield\.so\nlibroundel-yield\.so\n$")
 
+    def test_an_inner_run_can_turn_yielding_off(self) -> None:
+        outer = (ROUNDEL, "run", "--yield=on")
+        inner = (ROUNDEL, "run", "-n", "1", "--yield=off", "sh", "-c", "echo $LD_PRELOAD")
+        for given, kept in (
+            ("", ""),
+            ("libm.so.6 libroundel-yield.so::libdl.so.2", "libm.so.6:libdl.so.2"),
+        ):
+            env = {"LD_PRELOAD": given, "LD_LIBRARY_PATH": f"{BUILD}/lib/roundel/yield"}
+            self.assertEqual(self.succeeds(*outer, *inner, env=env), f"{kept}\n")
+
     def test_nccl_programs_yield_a_shared_gpu(self) -> None:
         if not has_gpu():
             self.skipTest("this needs a GPU")

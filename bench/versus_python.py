@@ -109,9 +109,13 @@ class Rank:
         return self.beside_c(send, recv, torch.Tensor.data_ptr)
 
     def torch_call(self, operation: str, send: Any, recv: Any, group: Any) -> Callable[[], object]:
+        import torch
         import torch.distributed as dist
 
-        is_root = self.team.rank == ROOT
+        def listed(rows: Any) -> list[Any] | None:
+            """Each has a storage of its own. Rows of one tensor would spare Roundel a copy."""
+            return list(map(torch.from_dlpack, rows)) if self.team.rank == ROOT else None
+
         flat_send, flat_recv = send.view(-1), recv.view(-1)
         function, *arguments = {
             "all_reduce": (dist.all_reduce, flat_send),
@@ -120,8 +124,8 @@ class Rank:
             "reduce_scatter": (dist.reduce_scatter_tensor, flat_recv, flat_send),
             "all_gather": (dist.all_gather_into_tensor, flat_recv, flat_send),
             "all_to_all": (dist.all_to_all_single, flat_recv, flat_send),
-            "gather": (dist.gather, flat_send, list(recv) if is_root else None, ROOT),
-            "scatter": (dist.scatter, flat_recv, list(send) if is_root else None, ROOT),
+            "gather": (dist.gather, flat_send, listed(recv), ROOT),
+            "scatter": (dist.scatter, flat_recv, listed(send), ROOT),
         }[operation]
         return partial(function, *arguments, group=group)
 

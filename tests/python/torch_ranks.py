@@ -119,6 +119,61 @@ class Blocking(Case):
         self.call(dist.scatter, own := full(0, 2, 2), blocks, 1)
         self.same(own, full(RANK + 5, 2, 2))
 
+    def test_lists_that_are_pieces_of_one_tensor(self):
+        def grid():
+            return tensor(range((SIZE + 2) * 4)).view(-1, 4) + 100 * RANK
+
+        layouts = {
+            "consecutive": lambda whole: list(whole[1:-1]),
+            "reversed": lambda whole: list(whole[1:-1])[::-1],
+            "with gaps": lambda whole: list(whole[1:-1, :2]),
+            "transposed": lambda whole: [row.view(2, 2).t() for row in whole[1:-1]],
+            "storages side by side": lambda whole: list(map(torch.from_dlpack, whole[1:-1])),
+        }
+
+        def outcome(function, layout, own_at):
+            """The root's own tensor is a piece of its list, and separate copies set the result."""
+            whole, expected = grid(), grid()
+            pieces = layout(whole)
+            copies = [piece.contiguous().clone() for piece in layout(expected)]
+            for blocks, own in ((pieces, pieces[own_at]), (copies, copies[own_at].clone())):
+                self.call(function, own, blocks if RANK == 1 else None, 1)
+            if function is dist.scatter:
+                copies[own_at] = own
+            for place, copy in zip(layout(expected), copies, strict=True):
+                place.copy_(copy)
+            return whole, expected
+
+        for name, layout in layouts.items():
+            for function in (dist.gather, dist.scatter):
+                for own_at in (0, 1):
+                    with self.subTest(name, function=function.__name__, own_at=own_at):
+                        self.same(*outcome(function, layout, own_at))
+
+    def test_all_to_all_between_pieces_of_one_tensor(self):
+        for shift in (0, 1):
+            row = tensor(range(SIZE + 1)) + 10 * RANK
+            got = row[shift : shift + SIZE]
+            self.call(dist.all_to_all, list(got.split(1)), list(row[:SIZE].split(1)))
+            self.same(got, 10 * tensor(RANKS) + RANK)
+        given = torch.cat([full(10 * RANK + r, r) for r in RANKS]).split(list(RANKS))
+        got = full(0, SIZE, RANK)
+        self.call(dist.all_to_all, list(got), list(given))
+        self.same(got, torch.stack([full(10 * r + RANK, RANK) for r in RANKS]))
+
+    @on_the_host
+    def test_consecutive_pieces_are_not_copied(self):
+        for blocks, copied in (
+            (list(full(0, SIZE, 3)), False),
+            ([full(0) for _ in RANKS], True),
+        ):
+            with torch.profiler.profile() as profile:
+                self.call(dist.gather, own := full(RANK), blocks if RANK == 0 else None)
+                self.call(dist.scatter, own, blocks if RANK == 0 else None)
+            names = {event.name for event in profile.events()}
+            for joining in ("aten::new_empty", "aten::cat"):
+                self.assertEqual(joining in names, copied and RANK == 0, joining)
+
     def test_all_to_all(self):
         self.call(dist.all_to_all_single, got := full(0, SIZE), tensor(RANKS) + 10 * RANK)
         self.same(got, 10 * tensor(RANKS) + RANK)

@@ -50,6 +50,26 @@ def _apart(source: Tensor, target: Tensor, in_place_at: int | None) -> Tensor:
     return source.clone() if overlaps and offset != in_place_at else source
 
 
+def _as_one(tensors: Tensors) -> Tensor | None:
+    """A view of them all, if they are consecutive pieces of one tensor, as from chunk()."""
+    first, start, end = None, 0, 0
+    for piece in filter(Tensor.numel, tensors):
+        if type(piece) is not Tensor or not _is_plain(piece):
+            return None
+        if first is None:
+            first, start = piece, piece.data_ptr()
+        elif piece.data_ptr() != end or piece.dtype != first.dtype:
+            return None
+        end = piece.data_ptr() + piece.nbytes
+    if first is None:
+        return None
+    # An allocator may put separate tensors side by side.
+    storage = first.untyped_storage()
+    if end > storage.data_ptr() + storage.nbytes():
+        return None
+    return first.detach().as_strided([(end - start) // first.itemsize], [1])
+
+
 class Plan:
     """`calls` run as one group. `after` runs once they are complete, or in stream order."""
 
@@ -78,13 +98,17 @@ class Plan:
 
     def _joined_input(self, tensors: Tensors) -> Tensor:
         self.touched += tensors
-        return torch.cat([tensor.detach().reshape(-1) for tensor in self._one_each(tensors)])
+        if (whole := _as_one(self._one_each(tensors))) is not None:
+            return whole
+        return torch.cat([tensor.detach().reshape(-1) for tensor in tensors])
 
     def _joined_output(self, tensors: Tensors) -> Tensor:
-        counts = [tensor.numel() for tensor in self._one_each(tensors)]
-        joined = tensors[0].new_empty(sum(counts))
         self.outputs += tensors
         self.touched += tensors
+        if (whole := _as_one(self._one_each(tensors))) is not None:
+            return whole
+        counts = [tensor.numel() for tensor in tensors]
+        joined = tensors[0].new_empty(sum(counts))
         self.after.append(partial(_copy, tensors, joined.split_with_sizes(counts)))
         return joined
 
@@ -145,14 +169,18 @@ class Plan:
                 self._add(self.comm.reduce, source, own, op=operator, root=root)
 
     def gather(self, lists: Sequence[Tensors], own: Tensor, root: int) -> None:
-        is_root = root == self.comm.rank
-        joined = self._joined_output(self._blocks(lists[0], own)) if is_root else None
-        self._add(self.comm.gather, self._input(own), joined, root=root)
+        source, joined = self._input(own), None
+        if root == self.comm.rank:
+            joined = self._joined_output(self._blocks(lists[0], own))
+            source = _apart(source, joined, root * own.nbytes)
+        self._add(self.comm.gather, source, joined, root=root)
 
     def scatter(self, own: Tensor, lists: Sequence[Tensors], root: int) -> None:
-        is_root = root == self.comm.rank
-        joined = self._joined_input(self._blocks(lists[0], own)) if is_root else None
-        self._add(self.comm.scatter, joined, self._output(own), root=root)
+        target, joined = self._output(own), None
+        if root == self.comm.rank:
+            joined = self._joined_input(self._blocks(lists[0], own))
+            joined = _apart(joined, target, -root * own.nbytes)
+        self._add(self.comm.scatter, joined, target, root=root)
 
     def _counts(self, tensor: Tensor, rows: Sequence[int]) -> list[int]:
         length = tensor.shape[0] if tensor.dim() else 1
@@ -166,14 +194,15 @@ class Plan:
     ) -> None:
         """A rank without splits may meet one with them, so all make the same kind of call."""
         counts = self._counts(source, input_rows), self._counts(output, output_rows)
-        target = self._output(output)
-        source = _apart(self._input(source), target, 0 if counts[0] == counts[1] else None)
-        self._add(self.comm.all_to_all_v, source, target, *counts)
+        self._exchange(self._input(source), self._output(output), *counts)
 
     def all_to_all_lists(self, outputs: Tensors, inputs: Tensors) -> None:
         counts = ([tensor.numel() for tensor in side] for side in (inputs, outputs))
-        arrays = self._joined_input(inputs), self._joined_output(outputs)
-        self._add(self.comm.all_to_all_v, *arrays, *counts)
+        self._exchange(self._joined_input(inputs), self._joined_output(outputs), *counts)
+
+    def _exchange(self, source: Tensor, target: Tensor, sent: list[int], taken: list[int]) -> None:
+        source = _apart(source, target, 0 if sent == taken else None)
+        self._add(self.comm.all_to_all_v, source, target, sent, taken)
 
     def barrier(self, *after: Step) -> None:
         self._add(self.comm.barrier)

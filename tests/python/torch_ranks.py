@@ -150,6 +150,26 @@ class Blocking(Case):
                     with self.subTest(name, function=function.__name__, own_at=own_at):
                         self.same(*outcome(function, layout, own_at))
 
+    def test_lists_of_unusual_tensors(self):
+        kinds = {
+            "plain": lambda value: full(value, 3),
+            "scalar": tensor,
+            "transposed": lambda value: (tensor(range(6)).view(2, 3) + value).t(),
+            "parameter": lambda value: torch.nn.Parameter(full(value, 2, 3)),
+            "negative": lambda value: full(value * 1j, 1, dtype=torch.complex64).conj().imag,
+            "conjugate": lambda value: full(value * 1j, 3, dtype=torch.complex64).conj(),
+            "bytes": lambda value: full(value, 3, dtype=torch.uint8),
+        }
+        for name, make in kinds.items():
+            with self.subTest(name):
+                blocks = [make(0) for _ in RANKS] if RANK == 0 else None
+                self.call(dist.gather, make(RANK + 1), blocks)
+                if blocks:
+                    self.same(blocks, [make(r + 1) for r in RANKS])
+                if name != "conjugate":  # PyTorch's scatter() refuses it.
+                    self.call(dist.scatter, own := make(0), blocks)
+                    self.same(own, make(RANK + 1))
+
     def test_all_to_all_between_pieces_of_one_tensor(self):
         for shift in (0, 1):
             row = tensor(range(SIZE + 1)) + 10 * RANK

@@ -25,6 +25,11 @@ _OPERATORS = {
 }
 
 
+# What every PyTorch can copy as a list. Beyond this size the launches are no cost to speak of.
+_LIST_DTYPES = {torch.float16, torch.bfloat16, torch.float32, torch.int32, torch.int64}
+_MOST_LIST_ELEMENTS = 1 << 24
+
+
 def operator_name(op: Any) -> str:
     """It is empty for a pre-multiplied sum."""
     return _OPERATORS.get(getattr(op, "op", op).value, "")
@@ -36,11 +41,27 @@ def _is_plain(tensor: Tensor) -> bool:
     return bool(tensor.is_contiguous()) and not (tensor.is_conj() or tensor.is_neg())
 
 
-def _copy(targets: Tensors, sources: Tensors) -> None:
+def _copy(target: Tensor, source: Tensor) -> None:
     """A parameter or an inference tensor is written to like any other, on whichever thread."""
     with torch.inference_mode():
-        for to, source in zip(targets, sources, strict=True):
-            to.copy_(source if source.shape == to.shape else source.view_as(to))
+        target.copy_(source)
+
+
+def _deal_out(targets: Tensors, joined: Tensor, counts: list[int]) -> None:
+    """As _copy(), from consecutive pieces of `joined`. On a GPU, most lists take one launch."""
+    dtype = joined.dtype
+    at_once = dtype in _LIST_DTYPES and joined.numel() <= _MOST_LIST_ELEMENTS
+    with torch.inference_mode():
+        pieces = list(joined.split_with_sizes(counts))
+        for index, to in enumerate(targets):
+            at_once = at_once and to.dtype == dtype and not to.is_neg()
+            if to.dim() != 1:
+                pieces[index] = pieces[index].view_as(to)
+        if at_once:
+            torch._foreach_copy_(list(targets), pieces)
+        else:
+            for to, piece in zip(targets, pieces, strict=True):
+                to.copy_(piece)
 
 
 def _apart(source: Tensor, target: Tensor, in_place_at: int | None) -> Tensor:
@@ -93,14 +114,16 @@ class Plan:
         self.outputs.append(tensor)
         plain = self._input(tensor)
         if plain is not tensor:
-            self.after.append(partial(_copy, [tensor], [plain]))
+            self.after.append(partial(_copy, tensor, plain))
         return plain
 
     def _joined_input(self, tensors: Tensors) -> Tensor:
         self.touched += tensors
         if (whole := _as_one(self._one_each(tensors))) is not None:
             return whole
-        return torch.cat([tensor.detach().reshape(-1) for tensor in tensors])
+        return torch.cat(
+            [each if each.dim() == 1 else each.reshape(-1) for each in tensors]
+        ).detach()
 
     def _joined_output(self, tensors: Tensors) -> Tensor:
         self.outputs += tensors
@@ -109,7 +132,7 @@ class Plan:
             return whole
         counts = [tensor.numel() for tensor in tensors]
         joined = tensors[0].new_empty(sum(counts))
-        self.after.append(partial(_copy, tensors, joined.split_with_sizes(counts)))
+        self.after.append(partial(_deal_out, tensors, joined, counts))
         return joined
 
     def _one_each(self, tensors: Tensors) -> Tensors:

@@ -74,6 +74,7 @@ USUAL_SUITES = (
         title="One device, with a kernel between calls",
         options=("--floors", "copy,switch", "--between", "kernel"),
         sizes=FEW_GPU_SIZES,
+        seconds=0.2,  # A call among 8 takes over a millisecond, and a batch needs several.
     ),
     replace(SLOW_GPU, name="nccl", title="One device, beside NCCL", peer="nccl"),
     replace(

@@ -7,6 +7,7 @@ import faulthandler
 import os
 import sys
 import threading
+import time
 import unittest
 import warnings
 from datetime import timedelta
@@ -248,6 +249,24 @@ class Overlap(Case):
             store.wait(["started"])
             dist.all_reduce(values)
             store.set(f"finished {RANK}", "")
+
+    def test_a_mere_sender_may_overwrite_its_input_after_its_future(self):
+        count = 1 << 23  # Too many for the slots, so the receiver reads the sender's tensor.
+        for delay in (0, 0.1):  # The first round connects the pair.
+            blocks, got = [full(-1, count) for _ in RANKS], full(-1, count)
+            if RANK == 0:
+                time.sleep(delay)
+                dist.gather(full(0, count), blocks)
+                self.same(blocks, [full(r, count) for r in RANKS])
+                time.sleep(delay)
+                dist.recv(got, 1)
+                self.same(got, full(1, count))
+                continue
+            dist.gather(own := full(RANK, count), async_op=True).get_future().wait()
+            own.fill_(-2)
+            if RANK == 1:
+                dist.isend(own := full(1, count), 0).get_future().wait()
+                own.fill_(-2)
 
     def test_a_barrier_stands_for_a_wait(self):
         column, blocks = full(1, 3, 2)[:, 0], [full(-1) for _ in RANKS]

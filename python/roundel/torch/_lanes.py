@@ -127,7 +127,8 @@ class StreamLane(Lane):
             plan = self._enqueue(planner, self._side.cuda_stream)
         for tensor in plan.touched:
             tensor.record_stream(self._side)
-        return StreamWork(plan.outputs, self.comm, self._side)
+        # A future orders streams only on its tensors' devices, so a mere sender's holds the inputs.
+        return StreamWork(plan.outputs or plan.touched, self.comm, self._side)
 
     def _enqueue(self, planner: Planner, stream: int) -> Plan:
         plan = self._issue(planner, None, stream=stream)

@@ -268,6 +268,20 @@ class Overlap(Case):
                 dist.isend(own := full(1, count), 0).get_future().wait()
                 own.fill_(-2)
 
+    @unittest.skipUnless(DEVICE == "cuda", "it needs CUDA's streams")
+    def test_the_callers_stream_does_not_rewrite_a_lazy_tensor(self):
+        """That could undo the result, and would show as a copy that a blocking call lacks."""
+
+        def allocations(lazily, asynchronous):
+            own, *blocks = (lazily(full(1j, dtype=torch.complex64)) for _ in range(SIZE + 1))
+            before = torch.cuda.memory_stats()["allocation.all.allocated"]
+            if work := dist.gather(own, blocks if RANK == 0 else None, async_op=asynchronous):
+                work.wait()
+            return torch.cuda.memory_stats()["allocation.all.allocated"] - before
+
+        for lazily in (torch.conj, lambda values: values.conj().imag):
+            self.assertEqual(allocations(lazily, True), allocations(lazily, False))
+
     def test_a_barrier_stands_for_a_wait(self):
         column, blocks = full(1, 3, 2)[:, 0], [full(-1) for _ in RANKS]
         dist.all_reduce(column, async_op=True)

@@ -110,6 +110,13 @@ class HostLane(Lane):
                 self._completer = None
 
 
+def _memory_of(tensor: torch.Tensor) -> torch.Tensor:
+    """On a lazy conjugate or negative, record_stream() records a copy, and writes that back."""
+    if not (tensor.is_conj() or tensor.is_neg()):
+        return tensor
+    return torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
+
+
 class StreamLane(Lane):
     """Asynchronous work goes on a stream of its own, so that the caller's stream can compute."""
 
@@ -126,7 +133,7 @@ class StreamLane(Lane):
         with torch.cuda.stream(self._side):
             plan = self._enqueue(planner, self._side.cuda_stream)
         for tensor in plan.touched:
-            tensor.record_stream(self._side)
+            _memory_of(tensor).record_stream(self._side)
         # A future orders streams only on its tensors' devices, so a mere sender's holds the inputs.
         return StreamWork(plan.outputs or plan.touched, self.comm, self._side)
 
